@@ -1,0 +1,1 @@
+"""Indoor positions from WiFi and Bluetooth signal strengths."""

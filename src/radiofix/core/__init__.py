@@ -1,0 +1,1 @@
+"""The site, readings, packets and time: what every other package shares."""

@@ -1,0 +1,41 @@
+"""Array types, and the index arithmetic of arrays that hold many groups end to end.
+
+Group `g` of such an array is `values[starts[g]:starts[g + 1]]`.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radiofix.core.compiled import kernel
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Codes = NDArray[np.int32]
+Bools = NDArray[np.bool_]
+
+
+def starts_of(sizes: Ints) -> Ints:
+    """Return where each group starts, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+
+
+def owners_of(starts: Ints) -> Codes:
+    """Return the group of each element."""
+    return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+
+
+@kernel
+def group_by(key: Codes, groups: int) -> tuple[Ints, Ints]:
+    """Sort by a small key, stably and in linear time. Return the order and the groups' starts."""
+    starts = np.zeros(groups + 1, np.int64)
+    for group in key:
+        starts[group + 1] += 1
+    for group in range(groups):
+        starts[group + 1] += starts[group]
+    free = starts.copy()
+    order = np.empty(len(key), np.int64)
+    for i in range(len(key)):
+        order[free[key[i]]] = i
+        free[key[i]] += 1
+    return order, starts

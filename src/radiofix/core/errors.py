@@ -1,0 +1,22 @@
+"""How radiofix tells its user that something is wrong."""
+
+import logging
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+log = logging.getLogger("radiofix")
+
+
+class InputError(ValueError):
+    """The user's mistake. The message says where, what was found and what to do next."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return " Did you mean ...?" when a known name is close, else nothing."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

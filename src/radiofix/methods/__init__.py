@@ -1,0 +1,1 @@
+"""The positioning methods, behind one protocol."""

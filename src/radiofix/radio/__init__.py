@@ -1,0 +1,1 @@
+"""What a signal says of a place."""
