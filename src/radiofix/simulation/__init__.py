@@ -1,0 +1,1 @@
+"""Seeded sites, people and radio traffic, with the truth to score a tracker against."""
