@@ -1,12 +1,14 @@
 """From packets sent along a walk to the readings that anchors report."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from radiofix.core.arrays import Floats, Ints
+from radiofix.core.arrays import Floats, Ints, Singles
+from radiofix.core.compiled import kernel
 from radiofix.core.errors import InputError
 from radiofix.simulation.walk import Walk
 from radiofix.simulation.world import World
@@ -16,8 +18,9 @@ SEQUENCE_NUMBERS = 4096
 _TURN_S = 20.0  # A body turns by about a radian in this time.
 _REGRIP_S = 60.0
 _FLOOR_SOFTNESS_DB = 1.0
-_HOPELESS_DB = 10.0  # So far under the floor, a lucky fade is too rare to draw for.
+_HOPELESS_DB = 8.0  # So far under the floor, a lucky fade is too rare to draw for.
 _LOUDEST_DBM = -10
+_DB_PER_LOG = 10 / math.log(10)
 _LINKS_AT_ONCE = 200_000
 
 
@@ -44,39 +47,70 @@ def receive(
     time_s = np.sort(np.array(packet_times, float, ndmin=1))
     if not np.isfinite(time_s).all():
         raise InputError("Packet times must be finite numbers of seconds.")
-    xy, floor = walk.xy_at(time_s), _floor_numbers(world, walk, time_s)
+    radio, xy, floor = world.radio, walk.xy_at(time_s), _floor_numbers(world, walk, time_s)
     behind = _drifting_angle(time_s, _TURN_S, rng)
-    behind_x, behind_y = np.cos(behind), np.sin(behind)
-    grip_db = world.radio.grip_db * np.sin(_drifting_angle(time_s, _REGRIP_S, rng) / 2) ** 2
-    sent_db = (power_db - grip_db).astype(np.float32)
-    sequence = (rng.integers(SEQUENCE_NUMBERS) + np.arange(len(time_s))) % SEQUENCE_NUMBERS
-    hopeless_dbm = (world.sensitivity_dbm - _HOPELESS_DB).astype(np.float32)
-    anchor_x, anchor_y, _ = world.layout.anchor_xyz.T
+    sent_db = power_db - radio.grip_db * np.sin(_drifting_angle(time_s, _REGRIP_S, rng) / 2) ** 2
+    rice_factor = np.where(
+        walk.moving_at(time_s), radio.moving_rice_factor, radio.still_rice_factor
+    )
+    packets = np.column_stack((xy, behind, sent_db, 1 / (1 + rice_factor)))
+    anchors = np.column_stack((world.layout.anchor_xyz[:, :2], world.sensitivity_dbm))
+    first_number = rng.integers(SEQUENCE_NUMBERS)
 
     parts = []
-    step = max(1, _LINKS_AT_ONCE // len(hopeless_dbm))
+    step = max(1, _LINKS_AT_ONCE // len(anchors))
     for first in range(0, max(len(time_s), 1), step):
         batch = slice(first, first + step)
-        level_dbm = world.level_dbm(xy[batch], floor[batch]) + sent_db[batch, None]
-        link = np.flatnonzero(level_dbm > hopeless_dbm)
-        link = link[rng.random(len(link)) >= world.radio.packet_loss]
-        packet, anchor = np.divmod(link + first * len(hopeless_dbm), len(hopeless_dbm))
-
-        dx, dy = anchor_x[anchor] - xy[:, 0][packet], anchor_y[anchor] - xy[:, 1][packet]
-        toward_body = np.maximum(dx * behind_x[packet] + dy * behind_y[packet], 0)
-        body_db = world.radio.body_db * toward_body**2 / (dx**2 + dy**2 + 1e-9)
-        rssi = level_dbm.ravel()[link] - body_db + _fading_db(world, len(link), rng)
-
-        floor_dbm = world.sensitivity_dbm[anchor] + rng.logistic(0, _FLOOR_SOFTNESS_DB, len(link))
-        heard = np.flatnonzero(rssi > floor_dbm)
+        level_dbm = world.level_dbm(xy[batch], floor[batch])
+        link, rssi = _decode(
+            level_dbm, packets[batch], anchors, float(radio.body_db), float(radio.packet_loss), rng
+        )
+        packet, anchor = np.divmod(link + first * len(anchors), len(anchors))
         columns = {
-            "time": time_s[packet[heard]] + rng.uniform(0, STAMP_DELAY_S, len(heard)),
-            "anchor": anchor[heard].astype(np.uint32),
-            "rssi": np.minimum(np.rint(rssi[heard]), _LOUDEST_DBM).astype(np.int16),
-            "packet": sequence[packet[heard]].astype(np.int32),
+            "time": time_s[packet] + rng.uniform(0, STAMP_DELAY_S, len(link)),
+            "anchor": anchor.astype(np.uint32),
+            "rssi": np.minimum(np.rint(rssi), _LOUDEST_DBM).astype(np.int16),
+            "packet": ((first_number + packet) % SEQUENCE_NUMBERS).astype(np.int32),
         }
         parts.append(pl.DataFrame(columns))
     return pl.concat(parts)
+
+
+@kernel
+def _decode(
+    level_dbm: Singles,
+    packets: Floats,
+    anchors: Floats,
+    body_db: float,
+    packet_loss: float,
+    rng: np.random.Generator,
+) -> tuple[Ints, Floats]:
+    """Return the flat indices of the (packet, anchor) links that get through, and their dBm.
+
+    A packet's row is x, y, the bearing of the body, the power in dB and the share of it that is
+    scattered. An anchor's row is x, y and its floor in dBm.
+    """
+    links, rssi = np.empty(level_dbm.size, np.int64), np.empty(level_dbm.size)
+    count = 0
+    for p in range(len(packets)):
+        x, y, sent_db, scattered = packets[p, 0], packets[p, 1], packets[p, 3], packets[p, 4]
+        body_x, body_y = math.cos(packets[p, 2]), math.sin(packets[p, 2])
+        steady, echo = math.sqrt(1 - scattered), math.sqrt(scattered / 2)
+        for a in range(len(anchors)):
+            dbm, floor_dbm = level_dbm[p, a] + sent_db, anchors[a, 2]
+            if dbm < floor_dbm - _HOPELESS_DB:
+                continue
+            dx, dy = anchors[a, 0] - x, anchors[a, 1] - y
+            toward_body = max(dx * body_x + dy * body_y, 0.0)
+            dbm -= body_db * toward_body * toward_body / (dx * dx + dy * dy + 1e-9)
+            # Rician fading of unit mean power: deep dips, but only shallow peaks.
+            real, imaginary = steady + echo * rng.standard_normal(), echo * rng.standard_normal()
+            dbm += _DB_PER_LOG * math.log(real * real + imaginary * imaginary)
+            miss_odds = math.exp((floor_dbm - dbm) / _FLOOR_SOFTNESS_DB)
+            if rng.random() * (1 + miss_odds) < 1 - packet_loss:
+                links[count], rssi[count] = p * len(anchors) + a, dbm
+                count += 1
+    return links[:count], rssi[:count]
 
 
 def readings_table(world: World, received: dict[str, pl.DataFrame]) -> pl.DataFrame:
@@ -110,11 +144,3 @@ def _floor_numbers(world: World, walk: Walk, time_s: Floats) -> Ints:
 def _drifting_angle(time_s: Floats, radian_s: float, rng: np.random.Generator) -> Floats:
     steps = rng.normal(0, np.sqrt(np.diff(time_s, prepend=time_s[:1]) / radian_s))
     return rng.uniform(0, 2 * np.pi) + np.cumsum(steps)
-
-
-def _fading_db(world: World, count: int, rng: np.random.Generator) -> Floats:
-    """Return Rician fading of unit mean power: deep dips, but only shallow peaks."""
-    scattered = 1 / (1 + world.radio.rice_factor)
-    in_phase, quadrature = rng.normal(0, np.sqrt(scattered / 2), (2, count))
-    fading_db: Floats = 10 * np.log10((np.sqrt(1 - scattered) + in_phase) ** 2 + quadrature**2)
-    return fading_db

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from radiofix.core.arrays import Floats, Ints
+from radiofix.core.arrays import Bools, Floats, Ints
 from radiofix.core.errors import InputError
 
 WALKING_M_S = 1.4
@@ -63,6 +63,10 @@ class Walk:
 
     def floor_at(self, time_s: Floats) -> NDArray[np.str_]:
         return self.floor[self._nearest_waypoint(time_s)]
+
+    def moving_at(self, time_s: Floats) -> Bools:
+        moves = np.hypot(np.diff(self.x), np.diff(self.y)) > 0
+        return np.concatenate(([False], moves, [False]))[np.searchsorted(self.time_s, time_s)]
 
     def delayed(self, delay_s: float) -> Self:
         return type(self)(self.time_s + delay_s, self.x, self.y, self.floor)

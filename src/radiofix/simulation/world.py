@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from radiofix.core.arrays import Floats, Ints, Singles
+from radiofix.core.compiled import kernel
 from radiofix.core.layout import Layout
 from radiofix.core.site import Site
 from radiofix.simulation.obstruction import obstruction_db
@@ -35,7 +36,8 @@ class World:
         layout, rng = Layout.of(site), generator(seed, Stream.RADIO)
         floors, anchors = len(layout.floor_ids), len(layout.anchor_ids)
         gain_db = rng.normal(0, radio.gain_spread_db, anchors)
-        sensitivity_dbm = rng.normal(radio.sensitivity_dbm, radio.sensitivity_spread_db, anchors)
+        # A gain shifts the number that an anchor reports, and its floor along with it.
+        sensitivity_dbm = rng.normal(radio.sensitivity_dbm + gain_db, radio.sensitivity_spread_db)
 
         origin = layout.bounds[:, :2].min(axis=0) - _MARGIN_M
         extent = layout.bounds[:, 2:].max(axis=0) + _MARGIN_M - origin
@@ -71,15 +73,21 @@ class World:
         level += (self.radio.one_metre_dbm + self.gain_db).astype(np.float32)
 
         last = np.array(self.place_db.shape[1:3]) - 1
-        cells = np.clip((xy - self.origin_xy) / self.cell_m, 0, last)
-        corner = np.minimum(cells.astype(np.int64), last - 1)
-        past = (cells - corner).astype(np.float32)
-        share = (1 - past, past)
-        for right, up in np.ndindex(2, 2):
-            corner_db = self.place_db[floor, corner[:, 0] + right, corner[:, 1] + up]
-            corner_db *= share[right][:, :1] * share[up][:, 1:]
-            level += corner_db
+        cells = np.clip((xy - self.origin_xy) / self.cell_m, 0, last - 1e-6)
+        _add_bilinear(level, self.place_db, cells, floor)
         return level
+
+
+@kernel
+def _add_bilinear(total: Singles, maps: Singles, cells: Floats, floor: Ints) -> None:
+    for i in range(len(total)):
+        column, row = int(cells[i, 0]), int(cells[i, 1])
+        for c in range(column, column + 2):
+            for r in range(row, row + 2):
+                share = np.float32((1 - abs(cells[i, 0] - c)) * (1 - abs(cells[i, 1] - r)))
+                corner, out = maps[floor[i], c, r], total[i]
+                for anchor in range(len(out)):
+                    out[anchor] += share * corner[anchor]
 
 
 def _distance_m(layout: Layout, xy: Floats, floor: Ints) -> Singles:
