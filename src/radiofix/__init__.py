@@ -1,1 +1,55 @@
-"""Indoor positions from WiFi and Bluetooth signal strengths."""
+"""Indoor positions from WiFi and Bluetooth signal strengths.
+
+Names load on first use, so that `radiofix --help` does not wait for numba and polars.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from radiofix.analysis.scores import Scores as Scores
+    from radiofix.api.calibration import calibrate as calibrate
+    from radiofix.api.demonstration import demo as demo
+    from radiofix.api.links import resample as resample
+    from radiofix.api.pictures import plot as plot
+    from radiofix.api.pictures import plot_errors as plot_errors
+    from radiofix.api.pictures import plot_link as plot_link
+    from radiofix.api.scoring import score as score
+    from radiofix.api.simulating import simulate as simulate
+    from radiofix.api.tracking import track as track
+    from radiofix.core.errors import InputError as InputError
+    from radiofix.core.site import Site as Site
+    from radiofix.formats.site_file import read_site as read_site
+    from radiofix.methods.model import Model as Model
+    from radiofix.radio.gp import ExponentialGP as ExponentialGP
+    from radiofix.simulation.scenario import Simulation as Simulation
+
+_HOMES = {
+    "ExponentialGP": "radio.gp",
+    "InputError": "core.errors",
+    "Model": "methods.model",
+    "Scores": "analysis.scores",
+    "Simulation": "simulation.scenario",
+    "Site": "core.site",
+    "calibrate": "api.calibration",
+    "demo": "api.demonstration",
+    "plot": "api.pictures",
+    "plot_errors": "api.pictures",
+    "plot_link": "api.pictures",
+    "read_site": "formats.site_file",
+    "resample": "api.links",
+    "score": "api.scoring",
+    "simulate": "api.simulating",
+    "track": "api.tracking",
+}
+__all__ = list(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'radiofix' has no attribute {name!r}")
+        return getattr(import_module(f"radiofix.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

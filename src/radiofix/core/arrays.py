@@ -25,6 +25,12 @@ def owners_of(starts: Ints) -> Codes:
     return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
 
 
+def latest_row(group: Codes, time: Floats, asked_group: Codes, asked_time: Floats) -> Ints:
+    """In rows sorted by group and time, find the last one that is not after each asked pair."""
+    # Complex numbers sort by their real part first, which makes one key of two.
+    return np.searchsorted(group + 1j * time, asked_group + 1j * asked_time, side="right") - 1
+
+
 @kernel
 def group_by(key: Codes, groups: int) -> tuple[Ints, Ints]:
     """Sort by a small key, stably and in linear time. Return the order and the groups' starts."""

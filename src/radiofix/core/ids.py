@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -20,7 +22,33 @@ def id_key(name: str) -> str:
     return name
 
 
-def look_up(names: Sequence[str], known: Sequence[str]) -> Codes:
-    """Return each name's index in `known`, or -1."""
-    index = {id_key(name): i for i, name in enumerate(known)}
-    return np.array([index.get(id_key(name), -1) for name in names], np.int32)
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """A column of ids: row `i` holds `names[codes[i]]`, or nothing where the code is -1."""
+
+    names: tuple[str, ...]
+    codes: Codes
+
+    @classmethod
+    def same(cls, name: str, rows: int) -> Self:
+        return cls((name,), np.zeros(rows, np.int32))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Put columns end to end, with one name for each id, in sorted order."""
+        spellings = sorted({name for part in parts for name in part.names if name}, reverse=True)
+        names = tuple(sorted({id_key(name): name for name in spellings}.values()))
+        index = _index(names)
+        return cls(names, np.concatenate([part._recoded(index) for part in parts]))
+
+    def codes_in(self, known: Sequence[str]) -> Codes:
+        """Return each row's index in `known`, or -1."""
+        return self._recoded(_index(known))
+
+    def _recoded(self, index: dict[str, int]) -> Codes:
+        recoding = [index.get(id_key(name), -1) for name in self.names]
+        return np.array([*recoding, -1], np.int32)[self.codes]
+
+
+def _index(names: Sequence[str]) -> dict[str, int]:
+    return {id_key(name): i for i, name in enumerate(names)}

@@ -45,10 +45,11 @@ class Layout:
         _require_metres(spacing, max(abs(height), np.median(np.abs(xyz[:, 2]))))
         xyz[:, 2] += elevation[floor]
         boxes = [shapely.MultiPoint(described.outline).bounds for described in site.floors]
+        around = _box_around(xyz[:, :2], spacing)
         return cls(
             site=site,
             floor_ids=floor_ids,
-            bounds=np.array(boxes or [_box_around(xyz[:, :2], spacing)] * len(floor_ids)),
+            bounds=np.array(boxes) if boxes else np.tile(around, (len(floor_ids), 1)),
             device_z=elevation + height,
             anchor_ids=tuple(anchor.id for anchor in site.anchors),
             anchor_xyz=xyz,
@@ -78,7 +79,7 @@ def _elevations(site: Site) -> Floats:
 
 
 def _spacing(xy: Floats) -> float:
-    spots = shapely.points(np.unique(xy, axis=0))
+    spots = np.asarray(shapely.points(np.unique(xy, axis=0)))
     if len(spots) < 2:
         return _LONE_SPACING_M
     tree = shapely.STRtree(spots)

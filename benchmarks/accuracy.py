@@ -1,0 +1,7 @@
+"""How accurate radiofix is: python -m benchmarks.accuracy [NAME...] [--write]"""
+
+from benchmarks import tables
+from benchmarks.experiments import lateration_paper
+
+if __name__ == "__main__":
+    tables.main(__doc__, [*lateration_paper.EXPERIMENTS])

@@ -1,0 +1,1 @@
+"""Accuracy experiments. Each function returns one table."""

@@ -1,0 +1,7 @@
+"""How fast radiofix is beside its peers: python -m benchmarks.speed [NAME...] [--write]"""
+
+from benchmarks import tables
+from benchmarks.timings import gp, lateration, scaling
+
+if __name__ == "__main__":
+    tables.main(__doc__, [lateration.lateration_speed, gp.gp_speed, scaling.scaling])

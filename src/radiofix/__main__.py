@@ -1,0 +1,3 @@
+from radiofix.cli.main import main
+
+main()

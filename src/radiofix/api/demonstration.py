@@ -1,0 +1,72 @@
+"""Every method on a simulated store."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from radiofix.analysis.scores import Scores, side_by_side
+from radiofix.api.pictures import plot, plot_errors, plot_link
+from radiofix.api.scoring import score
+from radiofix.api.simulating import simulate
+from radiofix.api.tracking import track
+from radiofix.core.errors import log
+from radiofix.core.progress import progress
+from radiofix.formats.sources import FilePath
+
+_METHODS: dict[str, dict[str, Any]] = {
+    "centroid": {"method": "centroid"},
+    "centroid + gaussian": {"method": "centroid", "smooth": "gaussian"},
+    "lateration": {"method": "lateration"},
+    "lateration + ema": {"method": "lateration", "smooth": "ema"},
+    "lateration + gaussian": {"method": "lateration", "smooth": "gaussian"},
+    "lateration + savgol": {"method": "lateration", "smooth": "savgol"},
+    "gp": {"method": "gp"},
+}
+_DRAWN = ("lateration", "lateration + gaussian", "gp")
+
+
+@dataclass(frozen=True, slots=True)
+class Demo:
+    scores: dict[str, Scores]
+    pictures: list[Path]
+
+    def __str__(self) -> str:
+        return "\n\n".join(
+            [
+                "A simulated store: errors in metres, each second of each shopper's visit.",
+                side_by_side(self.scores),
+                "Pictures:\n" + "\n".join(f"  {picture}" for picture in self.pictures),
+            ]
+        )
+
+
+def demo(*, output: FilePath = "radiofix-demo") -> Demo:
+    """Simulate a store into a folder, track it with every method, score them and draw them."""
+    log.info("Simulating a store and tracking its shoppers.")
+    store = simulate("store", output=output)
+    truth = store.truth.filter(pl.col("device").str.starts_with("shopper"))
+    heard = store.readings.group_by("device").agg(first=pl.min("time"), last=pl.max("time"))
+    seconds = truth.join(heard, "device", maintain_order="left").filter(
+        pl.col("time") % 1 == 0, pl.col("time").is_between("first", "last")
+    )
+    tracks = {
+        name: track(store.readings, site=store.site, at=seconds, **options)
+        for name, options in progress(_METHODS.items(), total=len(_METHODS), label="Tracking")
+    }
+    scores = {name: score(rows, truth=truth) for name, rows in tracks.items()}
+
+    links = store.readings.join(seconds, "device", "semi").group_by("device", "anchor").len()
+    device, anchor, _ = links.sort("len", "device", "anchor").row(-1)
+    pictures = [Path(output, name) for name in ("tracks.png", "errors.png", "link.png")]
+    drawn = {f"{name}: {scores[name].mean:.1f} m": tracks[name] for name in _DRAWN}
+    plot(drawn, site=store.site, truth=truth, devices=_widest_walkers(seconds), output=pictures[0])
+    plot_errors(tracks, truth=truth, output=pictures[1])
+    plot_link(store.readings, device=device, anchor=anchor, output=pictures[2])
+    return Demo(scores, pictures)
+
+
+def _widest_walkers(truth: pl.DataFrame) -> list[str]:
+    spread = truth.group_by("device").agg(area=pl.std("x") * pl.std("y"))
+    return spread.drop_nulls().sort("area", "device")["device"].tail(2).to_list()

@@ -1,0 +1,25 @@
+"""The site and model that a call was given."""
+
+from radiofix.core.errors import InputError
+from radiofix.core.site import Site
+from radiofix.formats.site_file import read_site
+from radiofix.formats.sources import FilePath, Source
+from radiofix.methods.choice import DEFAULT_METHOD
+from radiofix.methods.model import Model
+
+SiteSource = Site | Source
+ModelSource = Model | FilePath
+
+
+def model_from(site: SiteSource | None, model: ModelSource | None) -> Model:
+    """Return the model on the given site. Without a model, one that has learned nothing."""
+    if model is None:
+        if site is None:
+            raise InputError("Give --site, with the anchors' positions, or --model.")
+        return Model(method=DEFAULT_METHOD, site=read_site(site))
+    loaded = model if isinstance(model, Model) else Model.load(model)
+    return loaded if site is None else loaded.for_site(read_site(site))
+
+
+def timezone_of(site: SiteSource | None) -> str:
+    return "UTC" if site is None else read_site(site).timezone

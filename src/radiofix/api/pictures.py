@@ -1,0 +1,108 @@
+"""Pictures, returned as matplotlib figures and saved to `output` if that is given."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from radiofix.analysis.scores import errors_against
+from radiofix.api.inputs import SiteSource
+from radiofix.core.errors import InputError, log, suggestion
+from radiofix.core.ids import Labels
+from radiofix.core.positions import Positions
+from radiofix.core.site import Site
+from radiofix.formats.output import check_output, whole_file
+from radiofix.formats.positions import TRACK, TRUTH, read_positions
+from radiofix.formats.readings import read_readings
+from radiofix.formats.site_file import read_site
+from radiofix.formats.sources import FilePath, Source, Sources
+from radiofix.formats.times import Dialect
+from radiofix.plots.curves import draw_errors, draw_link
+from radiofix.plots.plan import draw_tracks
+from radiofix.plots.style import COLOURS
+from radiofix.radio.gp import ExponentialGP
+from radiofix.radio.resampling import Links, fit_gp
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def plot(
+    track: Source | Mapping[str, Source],
+    *,
+    site: SiteSource | None = None,
+    truth: Source | None = None,
+    devices: Sequence[str] | None = None,
+    output: FilePath | None = None,
+) -> Figure:
+    """Draw a track on the floor plan, or several titled ones side by side."""
+    plan = Site() if site is None else read_site(site)
+    dialect = Dialect(timezone=plan.timezone)
+    titled = track if isinstance(track, Mapping) else {plan.name or "": track}
+    tracks = {title: read_positions(source, TRACK, dialect) for title, source in titled.items()}
+    true = None if truth is None else read_positions(truth, TRUTH, dialect)
+    chosen = _chosen(next(iter(tracks.values())), devices)
+    return _saved(draw_tracks(tracks, plan, true, chosen), output)
+
+
+def plot_errors(
+    tracks: Mapping[str, Source], *, truth: Source, output: FilePath | None = None
+) -> Figure:
+    """Draw each named track's cumulative error curve."""
+    true = read_positions(truth, TRUTH, Dialect())
+    errors = {}
+    for name, source in tracks.items():
+        error, whereabouts = errors_against(read_positions(source, TRACK, Dialect()), true)
+        errors[name] = error[~np.isnan(whereabouts.xy[:, 0])]
+    return _saved(draw_errors(errors), output)
+
+
+def plot_link(
+    readings: Sources,
+    *,
+    device: str,
+    anchor: str,
+    gp: ExponentialGP | None = None,
+    output: FilePath | None = None,
+) -> Figure:
+    """Draw one link's readings and its GP, by default with the kernel that fits all links."""
+    heard = read_readings(readings, Dialect()).readings
+    links = Links.of(heard)
+    own = heard.device[links.stay] == _code_of(device, heard.device_ids, "device")
+    found = np.flatnonzero(own & (links.anchor == _code_of(anchor, heard.anchor_ids, "anchor")))
+    if not len(found):
+        raise InputError(f"Anchor {anchor!r} has no reading of device {device!r}.")
+    rows = slice(links.starts[found[0]], links.starts[found[0] + 1])
+    time, rssi = links.time[rows], links.rssi[rows]
+    at = np.union1d(np.linspace(time[0], time[-1], 1000), time)
+    curve = (gp or fit_gp(heard)).predict(time, rssi, at)
+    return _saved(draw_link(f"{device} at {anchor}", time, rssi, at, *curve), output)
+
+
+def _chosen(track: Positions, devices: Sequence[str] | None) -> Sequence[str]:
+    if not track.device:
+        return ["device"]
+    names = track.device.names
+    if devices:
+        return [names[_code_of(device, names, "device")] for device in devices]
+    if len(names) > len(COLOURS):
+        log.warning(
+            f"Drawing the {len(COLOURS)} longest of {len(names):,} tracks. Choose with --device."
+        )
+    longest = np.argsort(-np.bincount(track.device.codes), kind="stable")[: len(COLOURS)]
+    return [names[code] for code in sorted(longest)]
+
+
+def _code_of(name: str, known: tuple[str, ...], kind: str) -> int:
+    (code,) = Labels.same(name, 1).codes_in(known)
+    if code < 0:
+        raise InputError(f"There is no {kind} {name!r}.{suggestion(name, known)}")
+    return int(code)
+
+
+def _saved(figure: Figure, output: FilePath | None) -> Figure:
+    if output is not None:
+        check_output(output, [], _SUFFIXES)
+        with whole_file(output) as file:
+            figure.savefig(file, format=Path(output).suffix[1:].lower())
+    return figure

@@ -1,0 +1,88 @@
+"""Tables of who was where and when: a track, or the truth."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from radiofix.core.arrays import Bools, Codes, Floats, Ints, latest_row
+from radiofix.core.errors import InputError
+from radiofix.core.ids import Labels
+from radiofix.core.packets import BURST_S
+
+LONGEST_GAP_S = 30.0
+
+
+class Whereabouts(NamedTuple):
+    """Positions between rows. Where none is known, `xy` is NaN."""
+
+    xy: Floats
+    floor: Labels | None
+    still: Bools
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Times:
+    """Rows of time and device. `dated` tells that the times were given as dates."""
+
+    source: str
+    time: Floats
+    dated: bool
+    device: Labels | None
+
+    def device_in(self, known: tuple[str, ...]) -> Codes:
+        """Return each row's index in `known`, or -1. Rows need no device if only one is known."""
+        if self.device:
+            return self.device.codes_in(known)
+        if len(known) > 1:
+            raise InputError(
+                f"{self.source} needs a device column, since there are {len(known):,} devices."
+            )
+        return np.zeros(len(self.time), np.int32)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Positions(Times):
+    xy: Floats  # NaN where a track has no answer
+    floor: Labels | None
+    radius: Floats | None
+
+    def at(self, device: Labels, time: Floats) -> Whereabouts:
+        """Interpolate, but not across floors, nor across a long gap in which the device moved."""
+        before, after = self._neighbours(device, time)
+        since = np.where(before >= 0, time - self.time[before], np.inf)
+        until = np.where(after >= 0, self.time[after] - time, np.inf)
+        bracketed = (before >= 0) & (after >= 0)
+        if self.floor:
+            bracketed &= self.floor.codes[before] == self.floor.codes[after]
+        stride = self.xy[after] - self.xy[before]
+        still = bracketed & (stride == 0).all(axis=1)
+        between = still | (bracketed & (since + until <= LONGEST_GAP_S))
+        nearest = np.where(since <= until, before, after)
+        # One packet reaches anchors a moment apart, so a row also speaks for that moment.
+        xy = np.where((np.minimum(since, until) <= BURST_S)[:, None], self.xy[nearest], np.nan)
+        share = since[between] / (since + until)[between]
+        xy[between] = self.xy[before[between]] + share[:, None] * stride[between]
+        floor = self.floor and Labels(self.floor.names, self.floor.codes[nearest])
+        return Whereabouts(xy, floor, still)
+
+    def seconds_to_row(self, device: Labels, time: Floats) -> Floats:
+        """Return how far each time is from its device's nearest row."""
+        gaps = [
+            np.where(row >= 0, np.abs(time - self.time[row]), np.inf)
+            for row in self._neighbours(device, time)
+        ]
+        nearest: Floats = np.minimum(*gaps)
+        return nearest
+
+    def _neighbours(self, device: Labels, time: Floats) -> tuple[Ints, Ints]:
+        """Return the device's last row up to each time and its next one, or -1."""
+        own = self.device_in(device.names)
+        order = np.lexsort((self.xy[:, 1], self.xy[:, 0], self.time, own))
+        place = latest_row(own[order], self.time[order], device.codes, time)
+        padded = np.append(order, -1)
+        before, after = padded[place], padded[place + 1]
+        return (
+            np.where(own[before] == device.codes, before, -1),
+            np.where(own[after] == device.codes, after, -1),
+        )

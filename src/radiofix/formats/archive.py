@@ -1,0 +1,91 @@
+"""The model file: a zip of `model.json` and named `.npy` arrays. Nothing in it is executed."""
+
+import io
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from radiofix.core.errors import InputError
+from radiofix.formats.output import whole_file
+from radiofix.formats.sources import FilePath, read_bytes
+
+FORMAT = "radiofix-model"
+VERSION = 1
+MAX_BYTES = 1 << 30
+MAX_HEADER_BYTES = 1 << 25
+_HEADER = "model.json"
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def write_archive(path: FilePath, header: Mapping[str, Any], arrays: Arrays) -> None:
+    require_replaceable(path)
+    with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+
+        def add(name: str, content: bytes) -> None:
+            # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+
+        add(_HEADER, json.dumps({"format": FORMAT, "version": VERSION, **header}).encode())
+        for name, array in arrays.items():
+            np.save(buffer := io.BytesIO(), np.ascontiguousarray(array), allow_pickle=False)
+            add(f"{name}.npy", buffer.getvalue())
+
+
+def require_replaceable(path: FilePath) -> None:
+    """A model may have any name, so only its content tells that it is safe to replace."""
+    if not Path(path).exists() or not Path(path).stat().st_size:
+        return
+    if not (zipfile.is_zipfile(path) and zipfile.Path(path, _HEADER).exists()):
+        raise InputError(f"{path} exists and is not a model. Choose another name.")
+
+
+def read_archive(path: FilePath) -> tuple[dict[str, Any], Arrays]:
+    content = read_bytes(path)
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
+            header = _header(archive)
+            names = [name for name in archive.namelist() if name.endswith(".npy")]
+            return header, {name[:-4]: _array(_member(archive, name)) for name in names}
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError) as error:
+        raise InputError(f"{path} is not a model that radiofix can open: {error}.") from None
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    member = archive.getinfo(name)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} is compressed in an unknown way")
+    with archive.open(member) as file:
+        return file.read(member.file_size)  # A bounded read never inflates past the stated size.
+
+
+def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
+    if archive.getinfo(_HEADER).file_size > MAX_HEADER_BYTES:
+        raise ValueError(f"its {_HEADER} is larger than {MAX_HEADER_BYTES >> 20} MiB")
+    header = json.loads(_member(archive, _HEADER))
+    if not isinstance(header, dict) or header.pop("format", None) != FORMAT:
+        raise ValueError("it is another program's file")
+    if (version := header.pop("version", None)) != VERSION:
+        raise ValueError(f"its format is version {version!r}; upgrade radiofix")
+    return header
+
+
+def _array(content: bytes) -> NDArray[Any]:
+    """Read an array whose stated shape is never trusted for more memory than it came in."""
+    file = io.BytesIO(content)
+    npy.read_magic(file)
+    shape, fortran_order, dtype = npy.read_array_header_1_0(file)
+    values = np.frombuffer(content, dtype, offset=file.tell())
+    if fortran_order or dtype.kind not in "fiu" or values.size != math.prod(shape):
+        raise ValueError("an array is not the plain numbers that it claims to be")
+    return values.reshape(shape).copy()

@@ -1,0 +1,99 @@
+"""Dates as people spell them."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime
+
+import polars as pl
+
+from radiofix.formats.table import Table
+
+_ISO_FORMATS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
+_PARTS = (
+    r"(?i)^(?<day>.*?)[T\s,_]+(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?"
+    r"(?:(?<sign>[+-])(?<offset_hours>\d\d?):?(?<offset_minutes>\d\d)?)?$"
+)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.IGNORECASE)
+_PLAIN_DAYS = [
+    *("%Y %m %d", "%Y%m%d"),
+    *(f.replace("%b", m) for f in ("%d %b %Y", "%b %d %Y", "%d %b %y") for m in ("%b", "%B")),
+]
+_ORDERED_DAYS = {"dmy": "%d %m", "mdy": "%m %d"}
+
+
+def read_dates(table: Table, *, timezone: str, order: str | None) -> pl.Series:
+    """Return the time column as instants. Those without an offset are in `timezone`."""
+    dates = table.frame["time"]
+    if dates.dtype.is_temporal():
+        dates = dates if dates.dtype == pl.Datetime else dates.cast(pl.Datetime)
+        table.refuse(dates.is_null().to_numpy(), "time", "which is no date.")
+        return _localised(table, dates, timezone)
+    cells = table.text("time")
+    for pattern in _ISO_FORMATS:
+        if cells.head(1).str.to_datetime(pattern, strict=False).is_not_null().all():
+            dates = cells.str.to_datetime(pattern, time_unit="us", strict=False)
+            if not dates.null_count():
+                return _localised(table, dates, timezone)
+    return _spelled_out(table, timezone, order)
+
+
+def _localised(table: Table, dates: pl.Series, timezone: str) -> pl.Series:
+    if isinstance(dates.dtype, pl.Datetime) and dates.dtype.time_zone:
+        return dates
+    instants = dates.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null")
+    problem = f"which clocks in {timezone} skip or show twice. Add the offset from UTC."
+    table.refuse((instants.is_null() & dates.is_not_null()).to_numpy(), "time", problem)
+    return instants
+
+
+def _spelled_out(table: Table, timezone: str, order: str | None) -> pl.Series:
+    parts = table.text("time").str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
+
+    def number(part: str) -> pl.Expr:
+        return pl.col(part).str.replace(",", ".").cast(pl.Float64).fill_null(0)
+
+    afternoon = pl.col("half").str.to_lowercase() == "p"
+    hour = pl.coalesce(number("hour") % 12 + 12 * afternoon, number("hour"))
+    valid = (number("hour") < 24) & (number("minute") < 60) & (number("second") < 61)
+    clock_s = pl.when(valid).then(hour * 3600 + number("minute") * 60 + number("second"))
+    offset_s = (number("offset_hours") * 60 + number("offset_minutes")) * 60
+    parts = parts.select(
+        local=_days(table, parts["day"], order).cast(pl.Datetime("us"))
+        + pl.duration(microseconds=(clock_s * 1e6).round().cast(pl.Int64)),
+        offset=pl.when(pl.col("sign").is_not_null() | pl.col("utc").is_not_null()).then(
+            pl.duration(seconds=pl.when(sign="-").then(-offset_s).otherwise(offset_s))
+        ),
+    )
+    problem = "which is no date and time. Write seconds, or a date like 2024-03-31 14:05:09."
+    table.refuse(parts["local"].is_null().to_numpy(), "time", problem)
+    stated = (parts["local"] - parts["offset"]).dt.replace_time_zone("UTC")
+    unstated = parts.select(pl.when(pl.col("offset").is_null()).then("local")).to_series()
+    return stated.fill_null(_localised(table, unstated, timezone).dt.convert_time_zone("UTC"))
+
+
+def _days(table: Table, cells: pl.Series, order: str | None) -> pl.Series:
+    """Read every day in one order: that asked for, else the only one that fits them all."""
+    spellings = cells.drop_nulls().unique().to_list()
+    readings = [
+        cells.replace_strict(
+            spellings, [_day(text, candidate) for text in spellings], return_dtype=pl.Date
+        )
+        for candidate in ([order] if order else _ORDERED_DAYS)
+    ]
+    first, second = readings[0], readings[-1]
+    if not first.null_count() and not second.null_count():
+        problem = "where either the day or the month could be first. Set --date-order dmy or mdy."
+        table.refuse((first != second).to_numpy(), "time", problem)
+    return min(readings, key=pl.Series.null_count)
+
+
+def _day(text: str, order: str) -> date | None:
+    words = " ".join(re.findall(r"[^\W_]+", _WEEKDAY.sub("", text)))
+    ordered = _ORDERED_DAYS["dmy" if "." in text else order]  # Nobody writes month.day.year.
+    # 24-03-05 could start with its year, so a short year needs slashes or dots.
+    years = ("%Y",) if "-" in text else ("%Y", "%y")
+    for pattern in [*_PLAIN_DAYS, *(f"{ordered} {year}" for year in years)]:
+        with suppress(ValueError):
+            return datetime.strptime(words, pattern).date()
+    return None

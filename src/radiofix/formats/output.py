@@ -1,0 +1,100 @@
+"""Writing files: whole or not at all, and never over an input."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from radiofix.core.errors import InputError
+from radiofix.formats.escaping import escape
+from radiofix.formats.sources import FilePath
+
+Output = FilePath | BinaryIO
+TABLE_SUFFIXES = (".csv", ".parquet")
+_ISO_8601 = "%Y-%m-%dT%H:%M:%S%.6fZ"
+_ROWS_A_WRITE = 500_000
+
+
+def check_output(
+    output: Output | None, inputs: Iterable[object], suffixes: tuple[str, ...] = ()
+) -> None:
+    """Refuse a bad destination before any work is done."""
+    if not isinstance(output, str | PathLike):
+        return
+    path = Path(output)
+    if path.is_dir():
+        raise InputError(f"The output {path} is a folder. Name a file.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    for source in inputs:
+        if isinstance(source, str | PathLike) and _same_file(path, Path(source)):
+            raise InputError(f"The output {path} is also an input. Choose another name.")
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"The output {path} must end in {' or '.join(suffixes)}.")
+
+
+def make_folder(path: FilePath) -> Path:
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from None
+    return Path(path)
+
+
+@contextmanager
+def whole_file(path: FilePath) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place only when all has been written."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".radiofix-{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)  # A private track stays private.
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_table(table: pl.DataFrame, output: Output) -> None:
+    """Write Parquet to a path that ends so, and CSV to any other path or to a stream."""
+    if not isinstance(output, str | PathLike):
+        _write_csv(table, output)
+        return
+    with whole_file(output) as file:
+        if Path(output).suffix.lower() == ".parquet":
+            table.write_parquet(file)
+        else:
+            _write_csv(table, file)
+
+
+def deliver(table: pl.DataFrame, output: Output | None) -> pl.DataFrame | None:
+    """Return a table, or write it if there is somewhere to write."""
+    if output is None:
+        return table
+    write_table(table, output)
+    return None
+
+
+def _write_csv(table: pl.DataFrame, file: BinaryIO) -> None:
+    for column in table.select(pl.col(pl.String)):
+        ids = column.drop_nulls().unique()
+        if not ids.equals(escaped := escape(ids)):
+            table = table.with_columns(column.replace(ids, escaped))
+    # Through Python's own write, so that a closed pipe is a BrokenPipeError like any other.
+    for start in range(0, max(len(table), 1), _ROWS_A_WRITE):
+        rows = table.slice(start, _ROWS_A_WRITE)
+        file.write(rows.write_csv(include_header=not start, datetime_format=_ISO_8601).encode())
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one.exists() and other.exists() and one.samefile(other)

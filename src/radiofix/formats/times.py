@@ -1,0 +1,72 @@
+"""The time column, as seconds."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from radiofix.core.arrays import Floats
+from radiofix.core.errors import InputError
+from radiofix.formats.dates import read_dates
+from radiofix.formats.table import Table
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+DateOrder = Literal["dmy", "mdy"]
+
+_TICKS_PER_S = {"s": 1.0, "ms": 1e3, "us": 1e6, "\u03bcs": 1e6, "ns": 1e9}
+_EPOCHS_S = (5e8, 5e9)  # 1985 to 2128
+_LATEST_S = 1e11
+_NUMBER = re.compile(r"\s*[+\u2212-]?[\d.,]+(e[+-]?\d+)?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Dialect:
+    """What a table cannot say for itself."""
+
+    timezone: str = "UTC"
+    time_unit: TimeUnit | None = None
+    date_order: DateOrder | None = None
+
+    def __post_init__(self) -> None:
+        if self.time_unit not in (None, *_TICKS_PER_S):
+            raise InputError(f"The time unit is {self.time_unit!r}. Use s, ms, us or ns.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"The date order is {self.date_order!r}. Use dmy or mdy.")
+
+
+class Clock(NamedTuple):
+    seconds: Floats
+    dated: bool = False
+    assumed: bool = False  # Nothing said what unit these numbers are in.
+
+
+def read_time(table: Table, dialect: Dialect) -> Clock:
+    cells = table.frame["time"]
+    if cells.is_empty():
+        return Clock(np.empty(0))
+    if cells.dtype == pl.Duration:
+        table.refuse(cells.is_null().to_numpy(), "time", "which is no time.")
+        return Clock(cells.dt.total_microseconds().to_numpy() / 1e6)
+    if cells.dtype == pl.Time:
+        table.fail(0, "time has no date. Write seconds, or a date like 2024-03-31 14:05:09.")
+    if not (cells.dtype.is_numeric() or _NUMBER.fullmatch(str(cells[0]))):
+        timezone = "UTC" if table.units["time"] == "utc" else dialect.timezone
+        dates = read_dates(table, timezone=timezone, order=dialect.date_order)
+        return Clock(dates.dt.epoch("us").to_numpy() / 1e6, dated=True)
+    ticks = table.finite("time")
+    stated = _TICKS_PER_S.get(table.units["time"] or "") or _TICKS_PER_S.get(
+        dialect.time_unit or ""
+    )
+    rate = stated or _epoch_rate(ticks)
+    seconds = ticks / (rate or 1.0)
+    problem = "which is thousands of years in seconds. Name its unit with --time-unit."
+    table.refuse(np.abs(seconds) > _LATEST_S, "time", problem)
+    return Clock(seconds, assumed=rate is None)
+
+
+def _epoch_rate(ticks: Floats) -> float | None:
+    usual = np.median(ticks[:: max(1, len(ticks) // 1000)])
+    low, high = _EPOCHS_S
+    return next((rate for rate in _TICKS_PER_S.values() if low <= usual / rate < high), None)

@@ -1,0 +1,29 @@
+"""Lateration on co-occurrences that are resampled from each link's Gaussian process."""
+
+from dataclasses import dataclass
+
+from radiofix.core.fixes import Fixes, Moments
+from radiofix.core.readings import Readings
+from radiofix.methods.per_packet import Solver
+from radiofix.radio.gp import ExponentialGP
+from radiofix.radio.resampling import resample
+
+_UNKNOWNS = 3  # x, y and the transmit power
+_JUST_UNDER = 0.99
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resampled:
+    gp: ExponentialGP
+    solve: Solver
+    gate_db2: float | None
+    per_packet: bool = False
+
+    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
+        assert moments is not None
+        # The paper gates at the noise variance. Where the signal varies less than that, such a
+        # gate passes every instant of any silence; this one never passes a lone reading.
+        gate_db2 = self.gate_db2 or _JUST_UNDER * self.gp.lone_variance_db2
+        samples = resample(readings, moments, self.gp, gate_db2)
+        packets = samples.packets(moments, fewest=min(_UNKNOWNS, len(readings.anchor_ids)))
+        return Fixes.without_radius(moments, *self.solve(packets))

@@ -1,0 +1,54 @@
+"""Methods that place each packet by itself: lateration and the weighted centroid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from radiofix.core.arrays import Codes, Floats
+from radiofix.core.errors import InputError
+from radiofix.core.fixes import Fixes, Moments
+from radiofix.core.layout import Layout
+from radiofix.core.packets import Packets
+from radiofix.core.readings import Readings
+from radiofix.methods.smoothing import nearest_fix
+from radiofix.radio.lateration import laterate
+from radiofix.radio.path_loss import FREE_SPACE_EXPONENT, PLAUSIBLE_EXPONENTS, PathLoss
+
+Solver = Callable[[Packets], tuple[Floats, Codes]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PerPacket:
+    solve: Solver
+    window_s: float
+    live: bool
+    per_packet: bool = True
+
+    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
+        packets = Packets.of(readings, window_s=self.window_s, live=self.live)
+        fixes = Fixes.without_radius(packets.moments, *self.solve(packets))
+        return fixes if moments is None else nearest_fix(fixes, moments, live=self.live)
+
+
+def lateration_solver(
+    layout: Layout, path_loss: PathLoss | None, *, exponent: float | None, per_anchor: bool
+) -> Solver:
+    """Use the given exponent, else the regression for each anchor or the site, else free space."""
+    low, high = PLAUSIBLE_EXPONENTS
+    if exponent is not None and not low <= exponent <= high:
+        raise InputError(f"The exponent is {exponent:g}. Give one from {low:g} to {high:g}.")
+    if exponent is None:
+        exponent = path_loss.site.exponent if path_loss else FREE_SPACE_EXPONENT
+    elif per_anchor:
+        raise InputError("Give either one exponent or --per-anchor, not both.")
+    exponents = np.full(len(layout.anchor_ids), exponent)
+    gain_db = np.zeros(len(layout.anchor_ids))
+    if per_anchor:
+        if path_loss is None:
+            raise InputError("--per-anchor needs a model that was calibrated on a survey.")
+        for i, anchor in enumerate(layout.anchor_ids):
+            own = path_loss.anchors.get(anchor, path_loss.site)
+            exponents[i], gain_db[i] = own.exponent, own.power_dbm - path_loss.site.power_dbm
+    return partial(laterate, layout=layout, exponent=exponents, gain_db=gain_db)

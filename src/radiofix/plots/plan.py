@@ -1,0 +1,81 @@
+"""Tracks on the floor plan."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from radiofix.core.arrays import Floats
+from radiofix.core.positions import LONGEST_GAP_S, Positions
+from radiofix.core.site import Site
+from radiofix.plots.style import COLOURS, FAINT, INK, MUTED, PAPER, new_figure, styled
+
+_PANEL_IN = 4.6
+_PANELS_A_ROW = 3
+
+
+@styled
+def draw_tracks(
+    tracks: Mapping[str, Positions], site: Site, truth: Positions | None, devices: Sequence[str]
+) -> Figure:
+    """Draw a panel for each titled track and floor."""
+    panels = [(title, floor) for title in tracks for floor in site.floor_ids]
+    columns = min(len(panels), _PANELS_A_ROW)
+    rows = -(-len(panels) // columns)
+    size_in = _PANEL_IN * (1.6 if len(panels) == 1 else 1)
+    figure = new_figure(size_in * columns, size_in * _aspect(site) * rows + 0.8)
+    colours = dict(zip(devices, cycle(COLOURS)))
+    for i, (title, floor) in enumerate(panels):
+        first = figure.axes[0] if i else None
+        axes = figure.add_subplot(rows, columns, i + 1, sharex=first, sharey=first)
+        draw_floor(axes, site, floor)
+        only = floor if len(site.floor_ids) > 1 else None
+        axes.set_title(", ".join(filter(None, [title, only and f"floor {only}"])))
+        for device, colour in colours.items():
+            if truth:
+                axes.plot(*_course(truth, device, only).T, color=INK, lw=0.8, ls=(0, (3, 2)))
+            course = _course(tracks[title], device, only).T
+            axes.plot(*course, color=colour, lw=1.3, marker=".", ms=2, alpha=0.9)
+    keys = [Line2D([], [], color=colour) for colour in colours.values()]
+    keys.append(Line2D([], [], color=MUTED, marker="^", ls=""))
+    names = [*devices, "anchor"]
+    if truth:
+        keys.append(Line2D([], [], color=INK, lw=0.8, ls=(0, (3, 2))))
+        names.append("truth")
+    figure.legend(keys, names, loc="outside lower center", ncols=3 + 2 * columns // 2)
+    return figure
+
+
+def draw_floor(axes: Axes, site: Site, floor_id: str) -> None:
+    for floor in site.floors:
+        if floor.id == floor_id:
+            axes.add_collection(PolyCollection([floor.outline], fc=PAPER, ec=MUTED, lw=1.2))
+            axes.add_collection(PolyCollection(floor.obstacles, fc=FAINT, ec=FAINT, lw=0.3))
+            axes.add_collection(PolyCollection(floor.stairs, fc="none", ec=FAINT, hatch="|||"))
+            axes.add_collection(LineCollection(floor.walls, colors=MUTED, lw=1.2))
+    here = [(a.x, a.y) for a in site.anchors if a.floor in (None, floor_id)]
+    axes.plot(*np.reshape(here, (-1, 2)).T, "^", color=MUTED, ms=4)
+    axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
+    axes.margins(0.02)
+
+
+def _aspect(site: Site) -> float:
+    points = [corner for floor in site.floors for corner in floor.outline]
+    points += [(anchor.x, anchor.y) for anchor in site.anchors]
+    width, height = np.ptp(points or [(0, 0)], axis=0) + 1
+    return float(np.clip(height / width, 0.4, 1.4))
+
+
+def _course(table: Positions, device: str, floor: str | None) -> Floats:
+    """Return one device's points in time order, broken by NaN off the floor and across gaps."""
+    rows = np.flatnonzero(table.device_in((device,)) == 0)
+    rows = rows[np.argsort(table.time[rows], kind="stable")]
+    xy = table.xy[rows]
+    if floor is not None and table.floor:
+        xy[table.floor.codes_in([floor])[rows] < 0] = np.nan
+    gaps = np.flatnonzero(np.diff(table.time[rows]) > LONGEST_GAP_S) + 1
+    return np.insert(xy, gaps, np.nan, axis=0)

@@ -1,0 +1,36 @@
+"""Small scenes whose right answers are known by construction."""
+
+import numpy as np
+import polars as pl
+
+from radiofix import Site
+from radiofix.formats.readings import read_readings
+from radiofix.formats.times import Dialect
+
+CORNERS = {"a": (0, 0), "b": (10, 0), "c": (10, 8), "d": (0, 8), "e": (5, 4), "f": (5, 0)}
+
+
+def site_of(anchors=CORNERS, **fields):
+    listed = [{"id": name, "x": x, "y": y} for name, (x, y) in anchors.items()]
+    return Site.model_validate({"anchors": listed, **fields})
+
+
+def heard(times, xy, anchors=CORNERS, *, device="tag", power=-40.0, exponent=2.0, noise=0, seed=0):
+    """Return what anchors at the default height hear of a device, by the log-distance law."""
+    rng = np.random.default_rng(seed)
+    xy = np.broadcast_to(np.asarray(xy, float), (len(times), 2))
+    parts = []
+    for name, place in anchors.items():
+        distance = np.sqrt(((xy - place) ** 2).sum(axis=1) + 1.3**2)
+        rssi = power - 10 * exponent * np.log10(distance) + noise * rng.normal(size=len(times))
+        rows = {"time": np.asarray(times, float), "device": device, "anchor": name, "rssi": rssi}
+        parts.append(pl.DataFrame(rows | {"x": xy[:, 0], "y": xy[:, 1]}))
+    return pl.concat(parts).sort("time", maintain_order=True)
+
+
+def as_readings(table, anchor_ids=None):
+    return read_readings(pl.DataFrame(table), Dialect(), anchor_ids=anchor_ids).readings
+
+
+def points(track):
+    return track.select("x", "y").to_numpy()

@@ -1,0 +1,143 @@
+"""Tables as people save them."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from radiofix import InputError
+from radiofix.formats.escaping import escape, unescape
+from radiofix.formats.readings import read_readings
+from radiofix.formats.times import Dialect
+
+CLEAN = "time,device,anchor,rssi\n1.5,007,door,-60\n2.5,007,000000000101,-71.5\n"
+NOON = 1711886400  # 2024-03-31 12:00 UTC
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, anchor_ids=None, **dialect):
+        path = tmp_path / "walk.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        r = read_readings(path, Dialect(**dialect), anchor_ids=anchor_ids).readings
+        devices = np.repeat(np.array(r.device_ids)[r.device], np.diff(r.starts))
+        return list(zip(r.time, devices, np.array(r.anchor_ids)[r.anchor], r.rssi, strict=True))
+
+    return read
+
+
+def at_times(*times):
+    return "time;device;anchor;rssi\n" + "".join(f"{time};d;a;-60\n" for time in times)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " "),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("\n", "\n\n,,,\n  \n"),
+        CLEAN.replace("-", "\u2212").replace("60", "60 dBm"),
+        "Survey of time and anchor rssi\n\nMarch,,,\n" + CLEAN,
+        CLEAN.replace("time,device,anchor,rssi", '"Timestamp",MAC,Sensor ID,RSSI (dBm)'),
+        "rssi,anchor,note,device,time (ms)\n-71.5,000000000101,,007,2500\n-60,door,x,007,1500",
+    ],
+)
+def test_a_resaved_file_reads_like_the_clean_one(read, content):
+    assert read(content) == [(1.5, "007", "door", -60), (2.5, "007", "000000000101", -71.5)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "walk.csv is empty"),
+        ("time,device,anchor,rssi\n", "no readings"),
+        ("time,device,anchor,level\n1,d,a,-60\n", "line 1: no column 'rssi' among .*'level'"),
+        ("ts,epoch,anchor,rssi\n1,1,a,-60\n", "'ts' and 'epoch' could each be 'time'"),
+        ("Title\n" + CLEAN + "\n3,d,a,weak\n", "walk.csv, line 6: rssi is 'weak'"),
+        (CLEAN + ",d,a,-60\n", "line 4: time is empty"),
+        (CLEAN + "3,d, ,-60\n", "line 4: anchor is empty"),
+        (CLEAN + "3,d,a,-60,5\n", "line 4: more cells"),
+        (CLEAN + '3,"d,a,-60\n4,d,a,-60\n', "line 4: a quotation mark"),
+        (CLEAN.encode() + b"3,caf\xe9,a,-60\n", "line 4: this is not UTF-8"),
+        (CLEAN.replace("-", ""), "line 2: rssi is '60'.*minus sign"),
+        ('time,anchor,rssi\n"1,234",a,-60\n', "decimals or thousands"),
+        (at_times("1.234", "1,5"), "one decimal mark"),
+        (at_times("01/02/2024 10:00:00"), "line 2: .*--date-order"),
+        (at_times("2024-03-31 12:00:00", "yesterday"), "line 3: time is 'yesterday'"),
+        (at_times("12:00:00"), "no date"),
+        (at_times(*range(0, 45_000, 450)), "every 450 s.*--time-unit"),
+        (b"PAR1 cut short", "damaged Parquet"),
+    ],
+)
+def test_bad_input_is_named_with_its_place(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *(NOON * 10**digits for digits in (0, 3, 6, 9)),
+        "2024-03-31T12:00:00Z",
+        "2024-03-31 13:00:00.000+01:00",
+        "2024-03-31 14:00:00",
+        "2024/3/31 14:00",
+        "31.03.2024 14:00:00,0",
+        "31/03/24 14:00:00",
+        "3/31/2024 2:00:00 PM",
+        "Sun, 31 Mar 2024 12:00:00 GMT",
+        "March 31, 2024 7:00 am -0500",
+    ],
+)
+def test_one_instant_in_many_spellings(read, spelling):
+    assert read(at_times(spelling), timezone="Europe/Amsterdam")[0][0] == NOON
+
+
+def test_a_date_order_is_taken_from_the_column_or_the_option(read):
+    assert read(at_times("01/04/2024 12:00", "31/03/2024 12:00"))[1][0] == NOON + 86400
+    assert read(at_times("04/01/2024 12:00"), date_order="mdy")[0][0] == NOON + 86400
+
+
+def test_a_local_time_that_occurs_twice_is_refused(read):
+    with pytest.raises(InputError, match="show twice"):
+        read(at_times("2024-10-27 02:30:00"), timezone="Europe/Amsterdam")
+
+
+def test_a_named_unit_makes_seconds_and_a_sparse_tag_needs_none(read):
+    assert read(at_times(*range(0, 45_000, 450)), time_unit="ms")[1][0] == 0.45
+    assert len(read(at_times(*np.cumsum(np.arange(2, 97))))) == 95
+
+
+def test_impossible_readings_are_set_aside_and_counted(read, caplog):
+    impossible = "".join(f"3,d,a,{r}\n" for r in ["NaN", "inf", "-inf", 0, "+42", 127, "", -200])
+    assert read(CLEAN + impossible) == read(CLEAN)
+    assert "Set aside 8 readings" in caplog.text
+    assert "walk.csv, line 4" in caplog.text
+
+
+def test_without_a_device_column_the_device_is_the_file(read):
+    assert read("time,anchor,rssi\n1,a,-60\n") == [(1, "walk", "a", -60)]
+
+
+def test_addresses_match_in_any_spelling_and_a_stranger_is_named(read, caplog):
+    content = "time,device,anchor,rssi\n1,d,aa-bb-cc-00-00-01,-60\n1,d,lobby_2,-60\n"
+    assert read(content, ["AA:BB:CC:00:00:01", "lobby-2"]) == [(1, "d", "AA:BB:CC:00:00:01", -60)]
+    assert "no anchor 'lobby_2'. Did you mean 'lobby-2'?" in caplog.text
+    with pytest.raises(InputError, match="None of its anchors"):
+        read(content, ["kitchen"])
+
+
+@given(st.text("'=+-@1.a", max_size=5))
+def test_the_spreadsheet_escape_is_reversible(name):
+    assert unescape(escape(pl.Series([name])))[0] == name
+
+
+def test_formulas_are_escaped_and_numbers_are_not():
+    assert escape(pl.Series(["=1+1", "-1", "@x", "o'k"])).to_list() == ["'=1+1", "-1", "'@x", "o'k"]
