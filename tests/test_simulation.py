@@ -288,7 +288,7 @@ def test_an_instant_gives_empty_readings_with_their_columns(home):
         (lambda: simulate_site("store", duration_s=0), "0 s"),
         (lambda: simulate_site("store", duration_s=math.nan), "nan s"),
         (lambda: simulate_site("store", seed=-1), "seed is -1"),
-        (lambda: simulate_site("home", devices=1000, duration_s=86_400), "limit is 200,000,000"),
+        (lambda: simulate_site("home", devices=1000, duration_s=86_400), "limit is 50,000,000"),
         (lambda: simulate_route(laps=0), "0 laps"),
         (lambda: simulate_route(laps=10**9), "fewer laps"),
         (lambda: Walk([1, 0], [0, 0], [0, 0]), "never go back"),

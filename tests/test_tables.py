@@ -73,6 +73,7 @@ def test_a_resaved_file_reads_like_the_clean_one(read, content):
         (at_times("2024-03-31 12:00:00", "yesterday"), "line 3: time is 'yesterday'"),
         (at_times("12:00:00"), "no date"),
         (at_times(*range(0, 45_000, 450)), "every 450 s.*--time-unit"),
+        (at_times(45382.5, 45382.50001), "spreadsheet's days"),
         (b"PAR1 cut short", "damaged Parquet"),
     ],
 )
@@ -141,3 +142,9 @@ def test_the_spreadsheet_escape_is_reversible(name):
 
 def test_formulas_are_escaped_and_numbers_are_not():
     assert escape(pl.Series(["=1+1", "-1", "@x", "o'k"])).to_list() == ["'=1+1", "-1", "'@x", "o'k"]
+
+
+def test_letter_case_is_forgiven_in_anchors_and_pointed_out_in_devices(read, caplog):
+    rows = read("time,device,anchor,rssi\n1,tag,DOOR,-60\n1,TAG,Door,-60\n", ["door"])
+    assert rows == [(1, "TAG", "door", -60), (1, "tag", "door", -60)]
+    assert "'TAG' and 'tag' are taken for two devices" in caplog.text

@@ -1,6 +1,7 @@
 """Ids are text, but one hardware address has several spellings."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -19,7 +20,7 @@ def id_key(name: str) -> str:
     """Return what two spellings of one id have in common."""
     if _ADDRESS.fullmatch(name):
         return name.lower().replace(":", "").replace("-", "").replace(".", "")
-    return name
+    return unicodedata.normalize("NFC", name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,17 +39,26 @@ class Labels:
         """Put columns end to end, with one name for each id, in sorted order."""
         spellings = sorted({name for part in parts for name in part.names if name}, reverse=True)
         names = tuple(sorted({id_key(name): name for name in spellings}.values()))
-        index = _index(names)
-        return cls(names, np.concatenate([part._recoded(index) for part in parts]))
+        index = {id_key(name): i for i, name in enumerate(names)}
+        codes = [part._recoded([index.get(id_key(n), -1) for n in part.names]) for part in parts]
+        return cls(names, np.concatenate(codes))
 
     def codes_in(self, known: Sequence[str]) -> Codes:
-        """Return each row's index in `known`, or -1."""
-        return self._recoded(_index(known))
+        """Return each row's index in `known`, or -1. Letter case counts only where it decides."""
+        exact = {id_key(name): i for i, name in enumerate(known)}
+        folded: dict[str, int] = {}
+        for key, i in exact.items():
+            folded[key.casefold()] = -1 if key.casefold() in folded else i
+        keys = map(id_key, self.names)
+        return self._recoded([exact.get(key, folded.get(key.casefold(), -1)) for key in keys])
 
-    def _recoded(self, index: dict[str, int]) -> Codes:
-        recoding = [index.get(id_key(name), -1) for name in self.names]
-        return np.array([*recoding, -1], np.int32)[self.codes]
+    def twins(self) -> tuple[str, str] | None:
+        """Return two names that differ only in letter case, if there are any."""
+        seen: dict[str, str] = {}
+        for name in self.names:
+            if (first := seen.setdefault(name.casefold(), name)) != name:
+                return first, name
+        return None
 
-
-def _index(names: Sequence[str]) -> dict[str, int]:
-    return {id_key(name): i for i, name in enumerate(names)}
+    def _recoded(self, new_codes: list[int]) -> Codes:
+        return np.array([*new_codes, -1], np.int32)[self.codes]

@@ -77,6 +77,8 @@ def read_readings(
     device = Labels.joined([file.device for file in files])
     anchor = Labels.joined([file.anchor for file in files])
     floor = Labels.joined([file.floor for file in files])
+    if twins := device.twins():
+        log.warning(f"{name}: {twins[0]!r} and {twins[1]!r} are taken for two devices.")
     anchor_ids = tuple(anchor.names if anchor_ids is None else anchor_ids)
     rows = pl.concat([file.numbers for file in files], how="diagonal")
     if rows.is_empty():
@@ -191,11 +193,11 @@ def _require_seconds(readings: Readings, name: str) -> None:
     link = stay * len(sample.anchor_ids) + sample.anchor
     order = np.argsort(link, kind="stable")
     gaps = np.diff(sample.time[order])[np.diff(link[order]) == 0]
-    if np.count_nonzero(gaps) < 20:
+    if not gaps.any():
         return
     short, usual, long = np.quantile(gaps[gaps > 0], [0.1, 0.5, 0.9])
-    if short >= 100 or long >= 1000 or long < 1e-3:
-        raise InputError(
-            f"{name}: read as seconds, an anchor hears a device every {usual:,.6g} s. "
-            "Name the unit of the time column with --time-unit (s, ms, us or ns)."
-        )
+    found = f"{name}: read as seconds, an anchor hears a device every {usual:,.6g} s."
+    if long < 1e-3:
+        raise InputError(f"{found} If these are a spreadsheet's days, format them as dates.")
+    if (short >= 100 or long >= 1000) and np.count_nonzero(gaps) >= 20:
+        raise InputError(f"{found} Name the time's unit with --time-unit (s, ms, us or ns).")

@@ -38,7 +38,7 @@ __all__ = [
 
 Kind = Literal["store", "home"]
 
-MAX_READINGS = 200_000_000
+MAX_READINGS = 50_000_000
 MAX_DEVICES = 100_000
 MAX_DURATION_S = 366 * 86_400.0
 _ROUTE_PACKETS_PER_S = 0.75
