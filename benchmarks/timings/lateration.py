@@ -64,7 +64,7 @@ def lateration_speed() -> Table:
     parts = [Packets.of(readings.stays(s), window_s=WINDOW_S) for s in shards(readings.starts)]
     runs = {
         "solver, one core": lambda: solve(packets),
-        f"solver, {CORES} cores": lambda: in_parallel(solve, parts, label="Solving"),
+        f"solver, {CORES} cores": lambda: list(in_parallel(solve, parts)),
         "`track` from a data frame: cleaning, sorting, grouping, solving": lambda: radiofix.track(
             office.survey(), site=layout.site, method="lateration"
         ),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from radiofix.api.pictures import plot_link as plot_link
     from radiofix.api.scoring import score as score
     from radiofix.api.simulating import simulate as simulate
+    from radiofix.api.streaming import Tracker as Tracker
     from radiofix.api.tracking import track as track
     from radiofix.core.errors import InputError as InputError
     from radiofix.core.site import Site as Site
@@ -31,6 +32,7 @@ _HOMES = {
     "Scores": "analysis.scores",
     "Simulation": "simulation.scenario",
     "Site": "core.site",
+    "Tracker": "api.streaming",
     "calibrate": "api.calibration",
     "demo": "api.demonstration",
     "plot": "api.pictures",

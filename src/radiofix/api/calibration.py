@@ -10,10 +10,11 @@ from radiofix.core.layout import Layout
 from radiofix.core.positions import Positions
 from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.core.readings import Survey
+from radiofix.core.rows import Recording
 from radiofix.formats.archive import require_replaceable
 from radiofix.formats.output import check_output
 from radiofix.formats.positions import TRUTH, read_positions
-from radiofix.formats.readings import Recording, read_readings
+from radiofix.formats.readings import read_readings
 from radiofix.formats.sources import FilePath, Source, Sources, listed
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.choice import DEFAULT_METHOD, method_named
@@ -79,4 +80,4 @@ def survey_of(
         raise InputError(
             f"The survey is on floor {name!r}, which the site lacks.{suggestion(name, floor_ids)}"
         )
-    return Survey(readings=readings, xy=xy, floor=codes).where(placed)
+    return Survey(readings=readings.split_at(AWAY_AFTER_S), xy=xy, floor=codes).where(placed)

@@ -36,7 +36,7 @@ def simulate(
         with whole_file(folder / "site.toml") as file:
             file.write(_stamped(site_as_toml(made.site).encode()))
         for table in _TABLES:
-            write_table(getattr(made, table), folder / f"{table}.parquet")
+            write_table([getattr(made, table)], folder / f"{table}.parquet")
     return made
 
 

@@ -6,21 +6,25 @@ import numpy as np
 import polars as pl
 
 from radiofix.api.inputs import ModelSource, SiteSource, model_from
-from radiofix.core.arrays import owners_of
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError, counted, log
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
 from radiofix.core.packets import WINDOW_S
+from radiofix.core.positions import Times
 from radiofix.core.presence import AWAY_AFTER_S, Presence
+from radiofix.core.readings import Readings
+from radiofix.core.site import Site
+from radiofix.core.zones import zone_map
 from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
-from radiofix.formats.positions import id_column, metres_column, read_times, time_column
+from radiofix.formats.positions import id_column, read_times
 from radiofix.formats.readings import read_readings
 from radiofix.formats.sources import Source, Sources, listed
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.formats.tracks import present_rows, track_table
 from radiofix.methods.choice import Settings, method_named, prepare
-from radiofix.methods.running import run
+from radiofix.methods.running import Run
 from radiofix.methods.smoothers import Ema, smoother_named
 
 
@@ -54,7 +58,7 @@ def track(  # type: ignore[misc]
         site: A site file, a table of anchors or a `Site`. It wins over the model's own.
         model: What `calibrate` learned, or its file.
         output: A `.csv` or `.parquet` path, or a binary stream. Without it the track is returned.
-        method: `lateration`, `gp` or `centroid`.
+        method: `bayes`, `lateration`, `gp` or `centroid`; the model's, or `bayes`, by default.
         smooth: `ema`, `gaussian` or `savgol`, or one with settings, such as `gaussian:10s`.
         every: The interval between rows while a device is present.
         at: A table of `time[, device]`, which gets exactly one row for each of its own.
@@ -79,6 +83,7 @@ def track(  # type: ignore[misc]
     settings = Settings(
         method=method_named(method or known.method),
         live=live,
+        away_after_s=away_after_s,
         window_s=seconds(window, "--window"),
         exponent=exponent,
         per_anchor=per_anchor,
@@ -90,14 +95,25 @@ def track(  # type: ignore[misc]
     recording = read_readings(readings, dialect, anchor_ids=layout.anchor_ids)
     heard = recording.readings.split_at(away_after_s)
     presence = Presence.of(heard, away_after_s=away_after_s, live=live)
-    locator = prepare(settings, known, layout, heard)
+    run = Run(
+        method=prepare(settings, known, layout, heard),
+        smoother=smoother,
+        zones=zone_map(known.site),
+        interval_s=interval_s,
+    )
+    if times is not None:
+        return deliver([_at_times(run, heard, presence, times, known.site)], output)
+    devices = heard.stay_devices
+    parts = (
+        present_rows(fixes, devices[span], known.site, dated=recording.dated)
+        for span, fixes in run.over(heard, presence)
+    )
+    return deliver(parts, output)
 
-    if times is None:
-        asked = None if interval_s is None else presence.every(interval_s)
-        fixes = run(locator, heard, presence, asked, smoother)
-        device = Labels(heard.device_ids, heard.device[owners_of(fixes.moments.starts)])
-        return deliver(track_table(fixes, device, layout, dated=recording.dated), output)
 
+def _at_times(
+    run: Run, heard: Readings, presence: Presence, times: Times, site: Site
+) -> pl.DataFrame:
     codes = times.device_in(heard.device_ids)
     asked, rows = presence.at(codes, times.time)
     if absent := len(codes) - len(rows):
@@ -107,21 +123,7 @@ def track(  # type: ignore[misc]
         )
     answer = np.full(len(codes), -1)
     answer[rows] = np.arange(len(rows))
-    in_order = Moments(times.time, np.array([0, len(codes)]))
-    fixes = run(locator, heard, presence, asked, smoother).taken(answer, in_order)
-    device = times.device or Labels(heard.device_ids, codes)
-    return deliver(track_table(fixes, device, layout, dated=times.dated), output)
-
-
-def track_table(fixes: Fixes, device: Labels, layout: Layout, *, dated: bool) -> pl.DataFrame:
-    return pl.DataFrame(
-        [
-            time_column(fixes.moments.time, dated=dated),
-            id_column("device", device),
-            metres_column("x", fixes.xy[:, 0]),
-            metres_column("y", fixes.xy[:, 1]),
-            id_column("floor", Labels(layout.floor_ids, fixes.floor)),
-            metres_column("radius", fixes.radius),
-            id_column("zone", Labels((), np.full(len(fixes.floor), -1, np.int32))),
-        ]
-    )
+    fixes = Fixes.joined([part for _, part in run.over(heard, presence, asked)])
+    fixes = fixes.taken(answer, Moments(times.time, np.array([0, len(codes)])))
+    device = id_column("device", times.device or Labels(heard.device_ids, codes))
+    return track_table(fixes, device, site, dated=times.dated)

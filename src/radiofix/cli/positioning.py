@@ -19,7 +19,7 @@ def track(
         Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file, not the screen."),
     ] = None,
     method: Annotated[
-        str | None, Option(metavar="NAME", help="lateration, gp or centroid.")
+        str | None, Option(metavar="NAME", help="bayes (the default), lateration, gp or centroid.")
     ] = None,
     smooth: Annotated[
         str | None,
@@ -76,7 +76,7 @@ def calibrate(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model to write.")],
     site: options.Site = None,
     truth: options.Truth = None,
-    method: Annotated[str, Option(metavar="NAME", help="lateration or gp.")] = "lateration",
+    method: Annotated[str, Option(metavar="NAME", help="bayes, lateration or gp.")] = "bayes",
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
 ) -> None:

@@ -3,6 +3,8 @@
 Group `g` of such an array is `values[starts[g]:starts[g + 1]]`.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,6 +25,20 @@ def starts_of(sizes: Ints) -> Ints:
 def owners_of(starts: Ints) -> Codes:
     """Return the group of each element."""
     return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+
+
+def ranges(firsts: Ints, sizes: Ints) -> Ints:
+    """Return `first, first + 1, ...` for each pair, end to end."""
+    starts = starts_of(sizes)
+    return np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], sizes)
+
+
+def require_array(
+    array: NDArray[Any], shape: tuple[int, ...], dtype: type, low: float, high: float
+) -> None:
+    """Check an array from a file. Kernels index without checks, so shapes must be right."""
+    if array.shape != shape or array.dtype != dtype or not ((array >= low) & (array <= high)).all():
+        raise ValueError(f"an array is not {shape} of {dtype.__name__} from {low:g} to {high:g}")
 
 
 def latest_row(group: Codes, time: Floats, asked_group: Codes, asked_time: Floats) -> Ints:

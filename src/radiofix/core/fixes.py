@@ -5,7 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Codes, Floats, Ints, starts_of
+from radiofix.core.arrays import Codes, Floats, Ints, ranges, starts_of
+
+NO_ANSWER, OUTSIDE = -1, -2  # in place of a floor
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,39 +17,57 @@ class Moments:
     time: Floats
     starts: Ints  # (stays + 1,)
 
+    def rows_of(self, span: slice) -> slice:
+        return slice(self.starts[span.start], self.starts[span.stop])
+
+    def of_stays(self, stays: Ints) -> Self:
+        sizes = np.diff(self.starts)[stays]
+        return type(self)(self.time[ranges(self.starts[stays], sizes)], starts_of(sizes))
+
     def stays(self, span: slice) -> Self:
         starts = self.starts[span.start : span.stop + 1]
-        return type(self)(self.time[starts[0] : starts[-1]], starts - starts[0])
+        return type(self)(self.time[self.rows_of(span)], starts - starts[0])
 
 
 @dataclass(frozen=True, slots=True)
 class Fixes:
-    """A position for each moment. With no answer, `xy` is NaN and `floor` is -1."""
+    """A position for each moment. Where the floor is NO_ANSWER or OUTSIDE, `xy` is NaN."""
 
     moments: Moments
     xy: Floats  # (moments, 2)
     floor: Codes
     radius: Floats  # NaN from a method that cannot say
+    zone: Codes  # -1 for none
 
     @classmethod
-    def without_radius(cls, moments: Moments, xy: Floats, floor: Codes) -> Self:
-        return cls(moments, xy, floor, np.full(len(floor), np.nan))
+    def of(cls, moments: Moments, xy: Floats, floor: Codes, radius: Floats | None = None) -> Self:
+        radius = np.full(len(floor), np.nan) if radius is None else radius
+        return cls(moments, xy, floor, radius, np.full(len(floor), -1, np.int32))
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls.of(
+            Moments(np.empty(0), np.zeros(1, np.int64)), np.empty((0, 2)), np.empty(0, np.int32)
+        )
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         starts = starts_of(np.concatenate([np.diff(part.moments.starts) for part in parts]))
-        return cls(
-            Moments(np.concatenate([part.moments.time for part in parts]), starts),
-            np.concatenate([part.xy for part in parts]),
-            np.concatenate([part.floor for part in parts]),
-            np.concatenate([part.radius for part in parts]),
-        )
+        time = np.concatenate([part.moments.time for part in parts])
+        columns = zip(*((p.xy, p.floor, p.radius, p.zone) for p in parts), strict=True)
+        return cls(Moments(time, starts), *map(np.concatenate, columns))
+
+    def stays(self, span: slice) -> Self:
+        rows = self.moments.rows_of(span)
+        columns = self.xy[rows], self.floor[rows], self.radius[rows], self.zone[rows]
+        return type(self)(self.moments.stays(span), *columns)
 
     def taken(self, rows: Ints, moments: Moments) -> Self:
         """Return the given rows as the answers for other moments. Row -1 is no answer."""
         return type(self)(
             moments,
             np.vstack((self.xy, (np.nan, np.nan)))[rows],
-            np.append(self.floor, np.int32(-1))[rows],
+            np.append(self.floor, np.int32(NO_ANSWER))[rows],
             np.append(self.radius, np.nan)[rows],
+            np.append(self.zone, np.int32(-1))[rows],
         )

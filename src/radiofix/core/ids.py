@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Codes
+from radiofix.core.arrays import Bools, Codes
 
 _ADDRESS = re.compile(
     r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}|[0-9a-f]{12}",
@@ -36,12 +37,21 @@ class Labels:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """Put columns end to end, with one name for each id, in sorted order."""
+        """Put columns end to end, with one name for each id: as in all of them, or else sorted."""
+        if len(parts) > 1 and all(part.names == parts[0].names for part in parts):
+            return cls(parts[0].names, np.concatenate([part.codes for part in parts]))
         spellings = sorted({name for part in parts for name in part.names if name}, reverse=True)
         names = tuple(sorted({id_key(name): name for name in spellings}.values()))
         index = {id_key(name): i for i, name in enumerate(names)}
         codes = [part._recoded([index.get(id_key(n), -1) for n in part.names]) for part in parts]
         return cls(names, np.concatenate(codes))
+
+    def where(self, keep: Bools) -> Self:
+        """Return some rows, with only the names that they use."""
+        codes = self.codes[keep]
+        used = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
+        renumbered = np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
+        return type(self)(tuple(compress(self.names, used)), renumbered[codes])
 
     def codes_in(self, known: Sequence[str]) -> Codes:
         """Return each row's index in `known`, or -1. Letter case counts only where it decides."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import shapely
 
-from radiofix.core.arrays import Codes, Floats
+from radiofix.core.arrays import Codes, Floats, Ints
 from radiofix.core.errors import InputError
 from radiofix.core.site import Ring, Site
 
@@ -27,6 +27,7 @@ class Layout:
     floor_ids: tuple[str, ...]
     bounds: Floats  # (floors, 4): left, bottom, right, top
     device_z: Floats  # (floors,)
+    storey: Ints  # (floors,): 0 for the lowest, 1 for the next
     anchor_ids: tuple[str, ...]
     anchor_xyz: Floats  # (anchors, 3)
     anchor_floor: Codes  # (anchors,)
@@ -51,6 +52,7 @@ class Layout:
             floor_ids=floor_ids,
             bounds=np.array(boxes) if boxes else np.tile(around, (len(floor_ids), 1)),
             device_z=elevation + height,
+            storey=np.unique(elevation, return_inverse=True)[1],
             anchor_ids=tuple(anchor.id for anchor in site.anchors),
             anchor_xyz=xyz,
             anchor_floor=floor,

@@ -41,8 +41,10 @@ class Packets:
             readings.starts, readings.time, readings.anchor, readings.packet, anchors, window_s
         )
         order, starts = group_by(member, len(opened))
-        levels = _mean_by_anchor(order, starts, readings.anchor, readings.rssi, anchors)
-        return cls(Moments(closed if live else opened, stay_starts), *levels)
+        starts, anchor, rssi, _ = mean_by_anchor(
+            starts[:-1], starts[1:], readings.anchor[order], readings.rssi[order], anchors
+        )
+        return cls(Moments(closed if live else opened, stay_starts), starts, anchor, rssi)
 
 
 @kernel
@@ -93,22 +95,23 @@ def _assign(
 
 
 @kernel
-def _mean_by_anchor(
-    order: Ints, starts: Ints, anchor: Codes, rssi: Floats, anchors: int
-) -> tuple[Ints, Codes, Floats]:
-    out_starts = np.zeros(len(starts), np.int64)
-    out_anchor, out_rssi = np.empty(len(order), np.int32), np.empty(len(order))
-    place, copies = np.full(anchors, -1), np.zeros(anchors)
-    count = 0
-    for packet in range(len(starts) - 1):
-        for k in range(starts[packet], starts[packet + 1]):
-            a, level = anchor[order[k]], rssi[order[k]]
-            if place[a] < out_starts[packet]:
-                place[a], copies[a] = count, 1.0
-                out_anchor[count], out_rssi[count] = a, level
-                count += 1
-            else:
-                copies[a] += 1.0
-                out_rssi[place[a]] += (level - out_rssi[place[a]]) / copies[a]
-        out_starts[packet + 1] = count
-    return out_starts, out_anchor[:count], out_rssi[:count]
+def mean_by_anchor(
+    low: Ints, high: Ints, anchor: Codes, value: Floats, anchors: int
+) -> tuple[Ints, Codes, Floats, Floats]:
+    """For each range of readings, return its anchors' mean values and counts, end to end."""
+    most = 0
+    for group in range(len(low)):
+        most += min(high[group] - low[group], anchors)
+    starts = np.zeros(len(low) + 1, np.int64)
+    heard, mean, count = np.empty(most, np.int32), np.empty(most), np.empty(most)
+    place, used = np.full(anchors, -1), 0
+    for group in range(len(low)):
+        for i in range(low[group], high[group]):
+            if place[anchor[i]] < starts[group]:
+                place[anchor[i]], heard[used], mean[used], count[used] = used, anchor[i], 0.0, 0.0
+                used += 1
+            k = place[anchor[i]]
+            count[k] += 1
+            mean[k] += (value[i] - mean[k]) / count[k]
+        starts[group + 1] = used
+    return starts, heard[:used], mean[:used], count[:used]

@@ -1,18 +1,19 @@
 """When a device is present, and so which times get a row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Codes, Floats, Ints, latest_row, owners_of, starts_of
+from radiofix.core.arrays import Codes, Floats, Ints, latest_row, ranges, starts_of
 from radiofix.core.errors import InputError
 from radiofix.core.fixes import Moments
 from radiofix.core.readings import Readings
 
 AWAY_AFTER_S = 120.0
 LEAD_S = 10.0
-MAX_ROWS = 200_000_000
+MAX_ROWS = 2_000_000_000
+MAX_ROWS_A_STAY = 100_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,20 +35,17 @@ class Presence:
         end[returns - 1] = np.minimum(end[returns - 1], np.nextafter(begin[returns], -np.inf))
         return cls(readings.device, begin, end, (first.min(), last.max()), live)
 
+    def stays(self, span: slice) -> Self:
+        return replace(self, device=self.device[span], begin=self.begin[span], end=self.end[span])
+
+    def counts(self, interval_s: float) -> Ints:
+        """Return how many rows `every` gives each stay."""
+        return self._multiples(interval_s)[1]
+
     def every(self, interval_s: float) -> Moments:
         """Return the whole multiples of an interval, as far as the recording reaches."""
-        start, stop = self.recording
-        low = np.maximum(np.ceil(self.begin / interval_s), np.floor(start / interval_s))
-        high = np.minimum(np.floor(self.end / interval_s), np.ceil(stop / interval_s))
-        sizes = np.maximum(high - low + 1, 0)
-        if sizes.sum() > MAX_ROWS:
-            raise InputError(
-                f"A row every {interval_s:g} s makes {sizes.sum():,.0f} rows, and the limit is "
-                f"{MAX_ROWS:,}. Choose a longer interval."
-            )
-        starts = starts_of(sizes.astype(np.int64))
-        multiple = np.arange(starts[-1]) + (low - starts[:-1])[owners_of(starts)]
-        return Moments(np.round(multiple * interval_s, 6), starts)
+        low, sizes = self._multiples(interval_s)
+        return Moments(np.round(ranges(low, sizes) * interval_s, 6), starts_of(sizes))
 
     def at(self, device: Codes, time: Floats) -> tuple[Moments, Ints]:
         """Return the asked times at which their device is present, and the row of each."""
@@ -57,3 +55,27 @@ class Presence:
         rows = rows[np.lexsort((time[rows], stay[rows]))]
         starts = starts_of(np.bincount(stay[rows], minlength=len(self.device)))
         return Moments(time[rows], starts), rows
+
+    def _multiples(self, interval_s: float) -> tuple[Ints, Ints]:
+        start, stop = np.array(self.recording)
+        low = np.maximum(multiple_from(self.begin, interval_s), multiple_until(start, interval_s))
+        high = np.minimum(multiple_until(self.end, interval_s), multiple_from(stop, interval_s))
+        sizes = np.maximum(high - low + 1, 0)
+        if sizes.sum() > MAX_ROWS or sizes.max(initial=0) > MAX_ROWS_A_STAY:
+            raise InputError(
+                f"A row every {interval_s:g} s makes {sizes.sum():,} rows. The limit is {MAX_ROWS:,}, "
+                f"and {MAX_ROWS_A_STAY:,} for one device. Choose a longer interval."
+            )
+        return low, sizes
+
+
+def multiple_until(time: Floats, interval_s: float) -> Ints:
+    """Return the number of the last row that is not after a time. Rows are timed to 1 µs."""
+    nearest = np.round(time / interval_s)
+    number: Ints = (nearest - (np.round(nearest * interval_s, 6) > time)).astype(np.int64)
+    return number
+
+
+def multiple_from(time: Floats, interval_s: float) -> Ints:
+    """Return the number of the first row that is not before a time."""
+    return -multiple_until(-time, interval_s)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Bools, Codes, Floats, Ints, owners_of, starts_of
+from radiofix.core.arrays import Bools, Codes, Floats, Ints, owners_of, ranges, starts_of
 
 NO_PACKET = -1
 
@@ -35,6 +35,10 @@ class Readings:
     def last_time(self) -> Floats:
         return self.time[self.starts[1:] - 1]
 
+    @property
+    def stay_devices(self) -> list[str]:
+        return [self.device_ids[device] for device in self.device.tolist()]
+
     def split_at(self, silence_s: float) -> Self:
         """Start a new stay after every longer silence."""
         starts = np.union1d(self.starts, np.flatnonzero(np.diff(self.time) > silence_s) + 1)
@@ -51,14 +55,16 @@ class Readings:
         sizes = np.bincount(owners_of(self.starts)[keep], minlength=len(self.device))
         return self._with(keep, self.device[sizes > 0], starts_of(sizes[sizes > 0]))
 
-    def sample(self, most: int, most_per_stay: int) -> Self:
-        """Return the beginnings of evenly chosen stays, about `most` readings in all."""
-        sizes = np.minimum(np.diff(self.starts), most_per_stay)
-        stride = max(1, int(np.ceil(sizes.sum() / most)))
-        sizes, firsts = sizes[::stride], self.starts[:-1:stride]
-        starts = starts_of(sizes)
-        rows = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], sizes)
-        return self._with(rows, self.device[::stride], starts)
+    def sample(self, most: int, excerpt: int) -> Self:
+        """Return about `most` readings, as evenly spread stays of at most `excerpt` each."""
+        pieces = -(-np.diff(self.starts) // excerpt)
+        stay = owners_of(starts_of(pieces))
+        firsts = self.starts[stay] + excerpt * ranges(np.zeros_like(pieces), pieces)
+        sizes = np.diff(firsts, append=self.starts[-1])
+        count = min(len(sizes), int(np.ceil(len(sizes) * most / self.starts[-1])))
+        chosen = np.linspace(0, len(sizes) - 1, count).round().astype(np.int64)
+        rows = ranges(firsts[chosen], sizes[chosen])
+        return self._with(rows, self.device[stay[chosen]], starts_of(sizes[chosen]))
 
     def _with(self, rows: slice | Bools | Ints, device: Codes, starts: Ints) -> Self:
         return replace(

@@ -128,6 +128,9 @@ class Site(_Part):
                 )
         return self
 
+    def without_devices(self) -> Self:
+        return self.model_copy(update={"devices": ()})
+
     @property
     def floor_ids(self) -> tuple[str, ...]:
         """The floors from the bottom up: those described, else those that anchors name."""

@@ -3,15 +3,19 @@
 import io
 import json
 import math
+import operator
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from radiofix.core.errors import InputError
 from radiofix.formats.output import whole_file
@@ -24,6 +28,43 @@ MAX_HEADER_BYTES = 1 << 25
 _HEADER = "model.json"
 
 Arrays = Mapping[str, NDArray[Any]]
+Stored = TypeVar("Stored")
+
+
+def save_object(path: FilePath, value: object) -> None:
+    """Save nested dataclasses: their arrays by dotted names, and all else in the header."""
+    arrays: dict[str, NDArray[Any]] = {}
+
+    def plain(part: Any, name: str) -> Any:
+        if isinstance(part, np.ndarray):
+            arrays[name] = part
+            return None
+        if is_dataclass(part):
+            part = {field.name: getattr(part, field.name) for field in fields(part)}
+        if isinstance(part, dict):
+            return {key: plain(item, f"{name}.{key}".lstrip(".")) for key, item in part.items()}
+        return (
+            part.model_dump(mode="json", exclude_defaults=True)
+            if isinstance(part, BaseModel)
+            else part
+        )
+
+    write_archive(path, plain(value, ""), arrays)
+
+
+def load_object(path: FilePath, kind: type[Stored]) -> Stored:
+    header, arrays = read_archive(path)
+    try:
+        for name, array in arrays.items():
+            *parents, key = name.split(".")
+            reduce(operator.getitem, parents, header)[key] = array
+        return TypeAdapter(kind).validate_python(header)
+    except (KeyError, TypeError):
+        problem = "it has an array that belongs nowhere"
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        problem = f"{'.'.join(map(str, error['loc']))}: {error['msg']}"
+    raise InputError(f"{path} is a damaged model: {problem}.")
 
 
 def write_archive(path: FilePath, header: Mapping[str, Any], arrays: Arrays) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import polars as pl
@@ -65,35 +66,48 @@ def whole_file(path: FilePath) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def write_table(table: pl.DataFrame, output: Output) -> None:
-    """Write Parquet to a path that ends so, and CSV to any other path or to a stream."""
+def write_table(parts: Iterable[pl.DataFrame], output: Output) -> None:
+    """Write a table as its parts come: Parquet to a path that ends so, and otherwise CSV."""
     if not isinstance(output, str | PathLike):
-        _write_csv(table, output)
+        _write_csv(parts, output)
         return
     with whole_file(output) as file:
         if Path(output).suffix.lower() == ".parquet":
-            table.write_parquet(file)
+            _write_parquet(parts, file)
         else:
-            _write_csv(table, file)
+            _write_csv(parts, file)
 
 
-def deliver(table: pl.DataFrame, output: Output | None) -> pl.DataFrame | None:
+def deliver(parts: Iterable[pl.DataFrame], output: Output | None) -> pl.DataFrame | None:
     """Return a table, or write it if there is somewhere to write."""
     if output is None:
-        return table
-    write_table(table, output)
+        return pl.concat(parts)
+    write_table(parts, output)
     return None
 
 
-def _write_csv(table: pl.DataFrame, file: BinaryIO) -> None:
-    for column in table.select(pl.col(pl.String)):
-        ids = column.drop_nulls().unique()
-        if not ids.equals(escaped := escape(ids)):
-            table = table.with_columns(column.replace(ids, escaped))
-    # Through Python's own write, so that a closed pipe is a BrokenPipeError like any other.
-    for start in range(0, max(len(table), 1), _ROWS_A_WRITE):
-        rows = table.slice(start, _ROWS_A_WRITE)
-        file.write(rows.write_csv(include_header=not start, datetime_format=_ISO_8601).encode())
+def _write_parquet(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    # polars cannot append to a Parquet file, so the parts wait on disk, beside it.
+    with TemporaryDirectory(prefix=".radiofix-", dir=Path(file.name).parent) as folder:
+        paths = []
+        for i, part in enumerate(parts):
+            paths.append(Path(folder, f"{i}.arrow"))
+            part.write_ipc(paths[-1], compression="lz4")
+        pl.scan_ipc(paths, glob=False).sink_parquet(file)
+
+
+def _write_csv(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    header = True
+    for table in parts:
+        for column in table.select(pl.col(pl.String)):
+            ids = column.drop_nulls().unique()
+            if not ids.equals(escaped := escape(ids)):
+                table = table.with_columns(column.replace(ids, escaped))
+        # Through Python's own write, so that a closed pipe is a BrokenPipeError like any other.
+        for start in range(0, max(len(table), 1), _ROWS_A_WRITE):
+            rows = table.slice(start, _ROWS_A_WRITE)
+            file.write(rows.write_csv(include_header=header, datetime_format=_ISO_8601).encode())
+            header = False
 
 
 def _same_file(one: Path, other: Path) -> bool:

@@ -1,60 +1,26 @@
 """The readings table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from radiofix.core.arrays import Bools, Codes, Floats, Ints, starts_of
+from radiofix.core.arrays import Bools, Floats
 from radiofix.core.errors import InputError, counted, log, suggestion
 from radiofix.core.ids import Labels
 from radiofix.core.progress import progress
-from radiofix.core.readings import NO_PACKET, Readings
+from radiofix.core.readings import Readings
+from radiofix.core.rows import Recording, Rows
 from radiofix.formats.columns import Schema
 from radiofix.formats.sources import Source, Sources, listed, read_table
 from radiofix.formats.table import Table
-from radiofix.formats.times import Dialect, read_time
+from radiofix.formats.times import Clock, Dialect, read_time
 
 READINGS = Schema("readings", ("time", "anchor", "rssi"), ("device", "packet"))
 SURVEY = replace(READINGS, optional=(*READINGS.optional, "x", "y", "floor"))
 WEAKEST_DBM = -126.0  # -127 and -128 are what radios report for "no value".
 _STRANGERS_NAMED = 3
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Recording:
-    """Readings, with the positions that their rows carry if those were asked for."""
-
-    readings: Readings
-    dated: bool
-    xy: Floats | None = None
-    floor: Labels | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class _File:
-    numbers: pl.DataFrame
-    device: Labels
-    anchor: Labels
-    floor: Labels
-    dated: bool
-    assumed_seconds: bool
-
-    @classmethod
-    def read(cls, table: Table, dialect: Dialect) -> Self:
-        clock = read_time(table, dialect)
-        numbers = pl.DataFrame({"time": clock.seconds, "rssi": _levels(table)})
-        if "packet" in table:
-            numbers = numbers.with_columns(packet=_packet_ids(table))
-        if "x" in table and "y" in table:
-            xy = table.points(required=False)
-            numbers = numbers.with_columns(x=xy[:, 0], y=xy[:, 1])
-        nothing = Labels((), np.full(len(table), -1, np.int32))
-        floor = table.labels("floor", required=False) if "floor" in table else nothing
-        anchor = table.labels("anchor")
-        return cls(numbers, _devices(table), anchor, floor, clock.dated, clock.assumed)
 
 
 def read_readings(
@@ -65,38 +31,57 @@ def read_readings(
     with_positions: bool = False,
 ) -> Recording:
     """Read, clean and sort. What cannot be used is set aside and counted in a warning."""
-    paths: list[Source] = listed(sources)
-    if not paths:
+    given = listed(sources)
+    if not given:
         raise InputError("No readings were given.")
-    files, names = [], []
-    for source in progress(paths, total=len(paths), label="Reading"):
+    parts, names, bare_clock = [], [], False
+    for source in progress(given, total=len(given), label="Reading"):
         table = read_table(source, SURVEY if with_positions else READINGS)
-        files.append(_File.read(table, dialect))
+        clock = read_time(table, dialect)
+        parts.append(_rows(table, clock))
         names.append(table.name)
+        bare_clock |= clock.assumed
     name = names[0] if len(names) == 1 else f"{names[0]} and {counted(len(names) - 1, 'other')}"
-    device = Labels.joined([file.device for file in files])
-    anchor = Labels.joined([file.anchor for file in files])
-    floor = Labels.joined([file.floor for file in files])
-    if twins := device.twins():
-        log.warning(f"{name}: {twins[0]!r} and {twins[1]!r} are taken for two devices.")
-    anchor_ids = tuple(anchor.names if anchor_ids is None else anchor_ids)
-    rows = pl.concat([file.numbers for file in files], how="diagonal")
-    if rows.is_empty():
+    rows = Rows.joined(parts)
+    if not len(rows.time):
         raise InputError(f"{name}: there is a header, but there are no readings.")
-    rows = rows.with_columns(device=device.codes, anchor=_known(anchor, anchor_ids, name))
-    if floor.names:
-        rows = rows.with_columns(floor=floor.codes)
-    rows = _sorted_once_each(rows.filter(pl.col("anchor") >= 0, pl.col("rssi").is_not_nan()))
-    if rows.is_empty():
+    if twins := rows.device.twins():
+        log.warning(f"{name}: {twins[0]!r} and {twins[1]!r} are taken for two devices.")
+    if anchor_ids is not None:
+        if (rows.anchors.codes_in(anchor_ids) < 0).all():
+            strangers = _strangers(rows.anchors, anchor_ids)
+            raise InputError(f"{name}: {strangers} None of its anchors is in the readings.")
+        rows = _of_anchors(rows, anchor_ids, name)
+    rows = rows.where(rows.numbers["rssi"].is_not_nan().to_numpy())
+    if not len(rows.time):
         raise InputError(f"{name}: no reading is left to use.")
-    readings = _as_readings(rows, device.names, anchor_ids)
-    if any(file.assumed_seconds for file in files):
-        _require_seconds(readings, name)
-    return Recording(
-        readings=readings,
-        dated=any(file.dated for file in files),
-        xy=rows.select("x", "y").to_numpy(order="c") if "x" in rows else None,
-        floor=Labels(floor.names, rows["floor"].to_numpy()) if floor.names else None,
+    recording = rows.sorted()
+    if bare_clock:
+        _require_seconds(recording.readings, name)
+    return recording
+
+
+def read_rows(source: Source, dialect: Dialect, anchor_ids: Sequence[str]) -> Rows:
+    """Read a part of a stream, which may well hold nothing of use."""
+    table = read_table(source, READINGS)
+    rows = _of_anchors(_rows(table, read_time(table, dialect)), anchor_ids, table.name)
+    return rows.where(rows.numbers["rssi"].is_not_nan().to_numpy())
+
+
+def _rows(table: Table, clock: Clock) -> Rows:
+    numbers = pl.DataFrame({"time": clock.seconds, "rssi": _levels(table)})
+    if "packet" in table:
+        numbers = numbers.with_columns(packet=_packet_ids(table))
+    if "x" in table and "y" in table:
+        xy = table.points(required=False)
+        numbers = numbers.with_columns(x=xy[:, 0], y=xy[:, 1])
+    nothing = Labels((), np.full(len(table), -1, np.int32))
+    return Rows(
+        numbers=numbers,
+        device=_devices(table),
+        anchors=table.labels("anchor"),
+        floor=table.labels("floor", required=False) if "floor" in table else nothing,
+        dated=clock.dated,
     )
 
 
@@ -140,50 +125,23 @@ def _packet_ids(table: Table) -> pl.Series:
     return ids.zip_with(ids.is_not_null() | cells.is_null(), hashed)
 
 
-def _known(anchor: Labels, anchor_ids: tuple[str, ...], name: str) -> Codes:
-    codes = anchor.codes_in(anchor_ids)
-    if (codes >= 0).all():
-        return codes
-    counts = np.bincount(anchor.codes[codes < 0])
-    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    strangers = [anchor.names[code] for code in commonest]
-    message = f"{name}: " + " ".join(
-        f"The site has no anchor {stranger!r}.{suggestion(stranger, anchor_ids)}"
-        for stranger in strangers[:_STRANGERS_NAMED]
-    )
-    if (codes < 0).all():
-        raise InputError(f"{message} None of its anchors is in the readings.")
-    log.warning(
-        f"{message} Set aside {counted(int(counts.sum()), 'reading')} from "
-        f"{counted(len(strangers), 'unknown anchor')}."
-    )
-    return codes
+def _of_anchors(rows: Rows, anchor_ids: Sequence[str], name: str) -> Rows:
+    """Return the rows of the site's anchors, which are then numbered as in the site."""
+    codes = rows.anchors.codes_in(anchor_ids)
+    if (codes < 0).any():
+        unknown = rows.anchors.where(codes < 0)
+        log.warning(
+            f"{name}: {_strangers(unknown, anchor_ids)} Set aside "
+            f"{counted(len(unknown.codes), 'reading')} from "
+            f"{counted(len(unknown.names), 'unknown anchor')}."
+        )
+    return replace(rows, anchors=Labels(tuple(anchor_ids), codes)).where(codes >= 0)
 
 
-def _sorted_once_each(rows: pl.DataFrame) -> pl.DataFrame:
-    """Put rows in an order that does not depend on the file's, and drop exact repeats."""
-    key = ["device", "time", "anchor", "rssi", *(["packet"] if "packet" in rows else [])]
-    rows = rows.sort(key)
-    once = rows.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
-    if repeats := len(rows) - len(once):
-        log.warning(f"Set aside {counted(repeats, 'row')} that repeated another exactly.")
-    return once
-
-
-def _as_readings(
-    rows: pl.DataFrame, device_ids: tuple[str, ...], anchor_ids: tuple[str, ...]
-) -> Readings:
-    sizes: Ints = np.bincount(rows["device"].to_numpy())
-    packet = pl.col("packet").fill_null(NO_PACKET) if "packet" in rows else NO_PACKET
-    rows = rows.with_columns(packet=packet).cast({"packet": pl.Int64})
-    return Readings(
-        device_ids=device_ids,
-        anchor_ids=anchor_ids,
-        device=np.flatnonzero(sizes).astype(np.int32),
-        starts=starts_of(sizes[sizes > 0]),
-        # numba compiles anew for read-only arrays, so they are all writable.
-        **{c: rows[c].to_numpy(writable=True) for c in ("time", "anchor", "rssi", "packet")},
-    )
+def _strangers(unknown: Labels, anchor_ids: Sequence[str]) -> str:
+    commonest = np.argsort(-np.bincount(unknown.codes), kind="stable")[:_STRANGERS_NAMED]
+    names = [unknown.names[code] for code in commonest]
+    return " ".join(f"The site has no anchor {n!r}.{suggestion(n, anchor_ids)}" for n in names)
 
 
 def _require_seconds(readings: Readings, name: str) -> None:

@@ -8,6 +8,9 @@ from typing import cast, get_args
 from radiofix.core.errors import InputError, suggestion
 from radiofix.core.layout import Layout
 from radiofix.core.readings import Readings
+from radiofix.methods.bayes.live import Live
+from radiofix.methods.bayes.recording import Recorded
+from radiofix.methods.bayes.stage import Stage
 from radiofix.methods.gp import Resampled
 from radiofix.methods.model import MethodName, Model
 from radiofix.methods.per_packet import PerPacket, lateration_solver
@@ -15,7 +18,7 @@ from radiofix.methods.protocol import Method
 from radiofix.radio.centroid import weighted_centroid
 from radiofix.radio.resampling import fit_gp
 
-DEFAULT_METHOD: MethodName = "lateration"
+DEFAULT_METHOD: MethodName = "bayes"
 _USED_BY = {"exponent": ("lateration", "gp"), "per_anchor": ("lateration", "gp"), "gate": ("gp",)}
 
 
@@ -23,6 +26,7 @@ _USED_BY = {"exponent": ("lateration", "gp"), "per_anchor": ("lateration", "gp")
 class Settings:
     method: MethodName
     live: bool
+    away_after_s: float
     window_s: float
     exponent: float | None
     per_anchor: bool
@@ -50,6 +54,11 @@ def method_named(name: str) -> MethodName:
 
 def prepare(settings: Settings, model: Model, layout: Layout, readings: Readings) -> Method:
     """Return the method, having learned from the readings what the model does not know."""
+    if settings.method == "bayes":
+        stage = Stage.of(layout, model.signal, model.radio_map)
+        if settings.live:
+            return Live(stage=stage, away_after_s=settings.away_after_s)
+        return Recorded.unlearned(stage, readings).taught_by(readings)
     if settings.method == "centroid":
         solve = partial(weighted_centroid, layout=layout)
         return PerPacket(solve=solve, window_s=settings.window_s, live=settings.live)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.readings import Readings
 from radiofix.methods.per_packet import Solver
+from radiofix.methods.protocol import Manner
 from radiofix.radio.gp import ExponentialGP
 from radiofix.radio.resampling import resample
 
@@ -17,7 +18,7 @@ class Resampled:
     gp: ExponentialGP
     solve: Solver
     gate_db2: float | None
-    per_packet: bool = False
+    manner: Manner = Manner.CONTINUOUS
 
     def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
         assert moments is not None
@@ -26,4 +27,4 @@ class Resampled:
         gate_db2 = self.gate_db2 or _JUST_UNDER * self.gp.lone_variance_db2
         samples = resample(readings, moments, self.gp, gate_db2)
         packets = samples.packets(moments, fewest=min(_UNKNOWNS, len(readings.anchor_ids)))
-        return Fixes.without_radius(moments, *self.solve(packets))
+        return Fixes.of(moments, *self.solve(packets))

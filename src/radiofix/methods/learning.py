@@ -1,8 +1,14 @@
 """What each method can learn, from a survey or from bare readings."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 from radiofix.core.errors import InputError, log
 from radiofix.core.layout import Layout
 from radiofix.core.readings import Readings, Survey
+from radiofix.methods.bayes.recording import Recorded
+from radiofix.methods.bayes.stage import Stage
+from radiofix.methods.bayes.surveying import survey_stage
 from radiofix.methods.model import MethodName, Model
 from radiofix.radio.path_loss import PathLoss
 from radiofix.radio.resampling import fit_gp
@@ -11,7 +17,9 @@ _STILL_SIGNAL_DB2 = 1.0
 
 
 def learn(method: MethodName, layout: Layout, readings: Readings, survey: Survey | None) -> Model:
-    site = layout.site.model_copy(update={"devices": ()})
+    site = layout.site.without_devices()
+    if method == "bayes":
+        return _bayes(Model(method=method, site=site), layout, readings, survey)
     if method == "centroid":
         raise InputError("The centroid has nothing to learn. Track with --site instead.")
     if method == "lateration" and survey is None:
@@ -30,10 +38,25 @@ def learn(method: MethodName, layout: Layout, readings: Readings, survey: Survey
     return Model(method=method, site=site, gp=gp)
 
 
-def _path_loss(survey: Survey, layout: Layout) -> PathLoss:
+def _bayes(model: Model, layout: Layout, readings: Readings, survey: Survey | None) -> Model:
+    stage = Stage.of(layout, None, None)
+    if survey is None:
+        learned = Recorded.unlearned(stage, readings).taught_by(readings).model
+        return replace(model, signal=learned.aged())
+    stage, held_out = survey_stage(stage, survey)
+    with suppress(InputError):  # The regression is a bonus, for use with other methods.
+        model = replace(model, path_loss=_regression(survey, layout))
+    return replace(model, signal=stage.prior, radio_map=stage.radio_map, held_out=held_out)
+
+
+def _regression(survey: Survey, layout: Layout) -> PathLoss:
     readings = survey.readings
     distance_m = layout.distance_m(survey.xy, survey.floor, readings.anchor)
-    path_loss = PathLoss.fit(distance_m, readings.rssi, readings.anchor, layout.anchor_ids)
+    return PathLoss.fit(distance_m, readings.rssi, readings.anchor, layout.anchor_ids)
+
+
+def _path_loss(survey: Survey, layout: Layout) -> PathLoss:
+    path_loss = _regression(survey, layout)
     if unfitted := [anchor for anchor in layout.anchor_ids if anchor not in path_loss.anchors]:
         log.warning(
             f"The survey gives no path loss of their own for {', '.join(map(repr, unfitted))}: "

@@ -5,70 +5,123 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict
 
-from radiofix.core.errors import InputError, log
+from radiofix.core.arrays import Codes
+from radiofix.core.errors import log
 from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
 from radiofix.core.site import Site
-from radiofix.formats.archive import read_archive, write_archive
+from radiofix.formats.archive import load_object, save_object
 from radiofix.formats.sources import FilePath
 from radiofix.radio.gp import ExponentialGP
 from radiofix.radio.path_loss import PathLoss
+from radiofix.radio.radio_map import RadioMap
+from radiofix.radio.signal_model import SignalModel
 
-MethodName = Literal["lateration", "gp", "centroid"]
+MethodName = Literal["bayes", "lateration", "gp", "centroid"]
 _MOVED_M = 0.1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HeldOut:
+    """The error at surveyed places, each tracked by a model that was made without it."""
+
+    places: int
+    mean_m: float
+    p90_m: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Model:
     """A site without its devices, the method to use on it, and what was learned."""
 
-    __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
+    __pydantic_config__ = ConfigDict(
+        extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+    )
 
     method: MethodName
     site: Site
     path_loss: PathLoss | None = None
     gp: ExponentialGP | None = None
+    signal: SignalModel | None = None
+    radio_map: RadioMap | None = None
+    held_out: HeldOut | None = None
+
+    def __post_init__(self) -> None:
+        anchors, floors = len(self.site.anchors), len(self.site.floor_ids)
+        if self.signal and len(self.signal.level_dbm) != anchors:
+            raise ValueError("the signal model is for other anchors")
+        if self.radio_map and (len(self.radio_map.relief_db), self.radio_map.shape[0]) != (
+            anchors,
+            floors,
+        ):
+            raise ValueError("the radio map is for other anchors or floors")
 
     def save(self, path: FilePath) -> None:
-        write_archive(path, TypeAdapter(Model).dump_python(self, mode="json"), {})
+        save_object(path, replace(self, site=self.site.without_devices()))
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        header, _ = read_archive(path)
-        try:
-            return TypeAdapter(cls).validate_python(header)
-        except ValidationError as failure:
-            error = failure.errors()[0]
-        field = ".".join(map(str, error["loc"]))
-        raise InputError(f"{path} is a damaged model: {field}: {error['msg']}.")
+        return load_object(path, cls)
 
     def for_site(self, site: Site) -> Self:
         """Return the model on another version of its site, less what it knew of moved anchors."""
         old, new = Layout.of(self.site), Layout.of(site)
-        rows = np.arange(len(old.anchor_ids), dtype=np.int32)
-        kept, moved = {}, []
-        for i, j in enumerate(Labels(old.anchor_ids, rows).codes_in(new.anchor_ids)):
-            if j >= 0 and math.dist(old.anchor_xyz[i], new.anchor_xyz[j]) > _MOVED_M:
-                moved.append(new.anchor_ids[j])
-            elif j >= 0:
-                kept[old.anchor_ids[i]] = new.anchor_ids[j]
+        anchor, floor = (
+            _indices(new.anchor_ids, old.anchor_ids),
+            _indices(new.floor_ids, old.floor_ids),
+        )
+        if len(old.floor_ids) == len(new.floor_ids) == 1:
+            floor[0] = 0
+        moved = [
+            i
+            for i, was in enumerate(anchor)
+            if was >= 0 and math.dist(old.anchor_xyz[was], new.anchor_xyz[i]) > _MOVED_M
+        ]
         if moved:
             log.warning(
-                f"Moved since calibration: {', '.join(map(repr, moved))}. "
+                f"Moved since calibration: {', '.join(repr(new.anchor_ids[i]) for i in moved)}. "
                 "What the model learned of those anchors is not used."
             )
-        return replace(self, site=site, path_loss=self.path_loss and self.path_loss.keeping(kept))
+        anchor[moved] = -1
+        new_ids = {
+            old.anchor_ids[was]: new.anchor_ids[i] for i, was in enumerate(anchor) if was >= 0
+        }
+        return replace(
+            self,
+            site=site,
+            path_loss=self.path_loss and self.path_loss.keeping(new_ids),
+            signal=self.signal and self.signal.for_anchors(anchor),
+            radio_map=self.radio_map and self.radio_map.rearranged(anchor, floor),
+        )
 
     def __str__(self) -> str:
-        lines = [f"A {self.method} model."]
-        if self.path_loss:
-            lines += ["", str(self.path_loss)]
+        parts = [f"A {self.method} model."]
+        if self.signal:
+            parts.append(_signal_summary(self.signal, self.radio_map))
+        elif self.path_loss:
+            parts.append(str(self.path_loss))
         if self.gp:
-            lines += [
-                "",
+            parts.append(
                 f"GP: length scale {self.gp.scale_s:.1f} s, signal {self.gp.signal_db2:.1f} dB², "
-                f"noise {self.gp.noise_db2:.1f} dB².",
-            ]
-        return "\n".join(lines)
+                f"noise {self.gp.noise_db2:.1f} dB²."
+            )
+        if held := self.held_out:
+            parts.append(
+                f"On {held.places:,} surveyed places, each held out: mean error {held.mean_m:.2f} m, "
+                f"90% within {held.p90_m:.2f} m."
+            )
+        return "\n".join(parts)
+
+
+def _indices(names: tuple[str, ...], known: tuple[str, ...]) -> Codes:
+    return Labels(names, np.arange(len(names), dtype=np.int32)).codes_in(known)
+
+
+def _signal_summary(signal: SignalModel, radio_map: RadioMap | None) -> str:
+    text = (
+        f"Path-loss exponent {signal.exponent.mean():.2f}; anchors differ by {signal.level_dbm.std():.1f} dB; "
+        f"fading {math.sqrt(signal.fading_db2):.1f} dB; unmapped shadowing {math.sqrt(signal.shadow_db2):.1f} dB."
+    )
+    return f"{text}\nThe radio map's shadows reach {radio_map.scale_m:g} m." if radio_map else text

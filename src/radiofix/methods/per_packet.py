@@ -12,6 +12,7 @@ from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.layout import Layout
 from radiofix.core.packets import Packets
 from radiofix.core.readings import Readings
+from radiofix.methods.protocol import Manner
 from radiofix.methods.smoothing import nearest_fix
 from radiofix.radio.lateration import laterate
 from radiofix.radio.path_loss import FREE_SPACE_EXPONENT, PLAUSIBLE_EXPONENTS, PathLoss
@@ -24,11 +25,11 @@ class PerPacket:
     solve: Solver
     window_s: float
     live: bool
-    per_packet: bool = True
+    manner: Manner = Manner.PER_PACKET
 
     def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
         packets = Packets.of(readings, window_s=self.window_s, live=self.live)
-        fixes = Fixes.without_radius(packets.moments, *self.solve(packets))
+        fixes = Fixes.of(packets.moments, *self.solve(packets))
         return fixes if moments is None else nearest_fix(fixes, moments, live=self.live)
 
 

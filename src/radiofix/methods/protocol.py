@@ -1,15 +1,21 @@
 """What every method does."""
 
+from enum import Enum, auto
 from typing import Protocol
 
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.readings import Readings
 
 
+class Manner(Enum):
+    PER_PACKET = auto()  # It has times of its own, at which it answers when asked for none.
+    CONTINUOUS = auto()  # It answers at any time, for each stay by itself.
+    COUPLED = auto()  # As CONTINUOUS, but stays teach one another, so it needs them all at once.
+
+
 class Method(Protocol):
     @property
-    def per_packet(self) -> bool:
-        """Whether the method has times of its own, at which it answers when asked for none."""
+    def manner(self) -> Manner: ...
 
     def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
-        """Answer for each stay by itself. Only a per-packet method is given no moments."""
+        """Answer at the moments. Only a per-packet method is given none."""

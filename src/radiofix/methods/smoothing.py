@@ -28,7 +28,7 @@ def smoothed(fixes: Fixes, asked: Moments, smoother: Smoother, *, live: bool) ->
     near = _nearest_rows(known, asked, smoother.reach_s, live) >= 0
     floor = np.full(len(near), -1, np.int32)
     floor[near] = floors[course[near, 2:].argmax(axis=1) if len(floors) > 1 else slice(1)]
-    return Fixes.without_radius(asked, np.where(near[:, None], course[:, :2], np.nan), floor)
+    return Fixes.of(asked, np.where(near[:, None], course[:, :2], np.nan), floor)
 
 
 def _nearest_rows(known: Moments, asked: Moments, reach_s: float, live: bool) -> Ints:

@@ -46,7 +46,7 @@ def draw_tracks(
     if truth:
         keys.append(Line2D([], [], color=INK, lw=0.8, ls=(0, (3, 2))))
         names.append("truth")
-    figure.legend(keys, names, loc="outside lower center", ncols=3 + 2 * columns // 2)
+    figure.legend(keys, names, loc="outside lower center", ncols=1 + 2 * columns)
     return figure
 
 

@@ -1,0 +1,52 @@
+"""Where on each floor someone can stand."""
+
+import numpy as np
+import shapely
+
+from radiofix.core.arrays import Codes, Floats
+from radiofix.core.errors import InputError
+from radiofix.core.layout import Layout, polygon
+
+_CLEARANCE_M = 0.05
+_EDGE_POINTS = 100_000
+
+
+class Walkable:
+    """Each floor's outline, the free area in it, and its walls."""
+
+    def __init__(self, layout: Layout) -> None:
+        floors = layout.site.floors
+        self.outlines = [polygon(floor.outline) for floor in floors] or [
+            shapely.box(*box) for box in layout.bounds
+        ]
+        self.free = list(self.outlines)
+        self.walls = [shapely.MultiLineString(floor.walls) for floor in floors] or [
+            shapely.MultiLineString() for _ in self.free
+        ]
+        for i, floor in enumerate(floors):
+            blocked = shapely.union_all([polygon(ring) for ring in floor.obstacles])
+            # Opening the area removes the slivers between obstacles that nearly touch.
+            free = self.free[i].difference(blocked).buffer(-_CLEARANCE_M, join_style="mitre")
+            if free.is_empty:
+                raise InputError(f"The obstacles of floor {floor.id!r} leave nowhere to stand.")
+            self.free[i] = free
+        self._edges = [_edge_points(free) for free in self.free]
+        shapely.prepare(self.outlines + self.free + self.walls)
+        for free in self.free:  # GEOS builds its index at first use, which threads must not share.
+            shapely.intersects_xy(free, *free.representative_point().coords[0])
+
+    def nearest(self, xy: Floats, floor: Codes) -> Floats:
+        """Return the points, with those where nobody can stand moved to the nearest free edge."""
+        xy = xy.copy()
+        for i, (free, (edge, tree)) in enumerate(zip(self.free, self._edges, strict=True)):
+            rows = np.flatnonzero(floor == i)
+            rows = rows[~shapely.intersects_xy(free, xy[rows, 0], xy[rows, 1])]
+            if len(rows):
+                xy[rows] = edge[tree.query_nearest(shapely.points(xy[rows]), all_matches=False)[1]]
+        return xy
+
+
+def _edge_points(area: shapely.Geometry) -> tuple[Floats, shapely.STRtree]:
+    dense = shapely.segmentize(area, max(0.2, area.length / _EDGE_POINTS))
+    points = shapely.get_coordinates(dense)
+    return points, shapely.STRtree(np.asarray(shapely.points(points)))

@@ -1,0 +1,192 @@
+"""The filter's two steps: through a silent second, and into a tick."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from radiofix.core.arrays import Codes, Floats, Singles
+from radiofix.core.compiled import inner_kernel
+from radiofix.core.vector_math import f32
+from radiofix.methods.bayes import evidence
+from radiofix.methods.bayes.evidence import LIKELIHOOD, POWER, Field, Power
+from radiofix.methods.bayes.gaits import FIRST_GUESS, GAITS
+from radiofix.methods.bayes.grid import Grid
+from radiofix.methods.bayes.motion import Sheet, claim, move, new_sheet, release
+from radiofix.radio.anchor_watch import Status
+from radiofix.radio.ticks import Ticks
+
+PRUNE = 3e-5  # A cell with less than this share of the likeliest cell's belief is let go.
+LONGEST_MOVE_S = 15  # Beyond this much silence, a share of the belief starts afresh instead.
+POWER_DRIFT_DB2_PER_S = 0.15
+POWER_JITTER_DB2 = 7.0
+_DISTRUST_TO_RESTART, _DISTRUST_FADES, _RESTART_SHARE = 6.0, 0.1, 0.3
+_SEED_SPACINGS, _SEED_AT_LEAST_M = 4.0, 30.0
+
+# What the filter remembers of a stay, beside its belief.
+LAST_TICK, TICKS_SEEN, POWER_DB, POWER_DB2, DISTRUST, ROWS = range(6)
+MEMORY = 6
+
+
+class Work(NamedTuple):
+    """One thread's scratch space, and the belief of the stay that it is on."""
+
+    cell: Codes  # The belief is the first `memory[ROWS]` rows of `cell` and `mass`.
+    mass: Singles
+    memory: Floats
+    weight: Singles
+    layers: Floats
+    sheet: Sheet
+    bench: Singles
+    prune: float
+
+
+def new_work(grid: Grid, prune: float = PRUNE) -> Work:
+    cells = len(grid.x)
+    return Work(
+        cell=np.empty(cells, np.int32),
+        mass=np.empty((cells, GAITS), np.float32),
+        memory=np.zeros(MEMORY),
+        weight=np.empty(cells, np.float32),
+        layers=np.empty(grid.floors + 1),
+        sheet=new_sheet(cells),
+        bench=evidence.new_bench(cells),
+        prune=prune,
+    )
+
+
+@inner_kernel
+def seconds_before(work: Work, time: float) -> float:
+    """Return the gap from the stay's last tick to a tick at this time."""
+    return math.ceil(time) - work.memory[LAST_TICK] if work.memory[TICKS_SEEN] else math.inf
+
+
+@inner_kernel
+def silent_seconds(gap_s: float) -> int:
+    """Return how many times to `drift` before a tick that follows such a gap."""
+    return 0 if gap_s == math.inf else int(min(gap_s, LONGEST_MOVE_S)) - 1
+
+
+@inner_kernel
+def drift(grid: Grid, work: Work) -> None:
+    """Move the belief through a silent second."""
+    used = _move(grid, work)
+    release(work.sheet, used)
+    for i in range(used):
+        work.bench[LIKELIHOOD, i] = 1
+    _keep(work, used)
+
+
+@inner_kernel
+def observe(
+    grid: Grid, field: Field, ticks: Ticks, tick: int, status: Status, work: Work
+) -> tuple[float, float]:
+    """Move the belief into a tick and weigh it.
+
+    Returns how it was reseeded: the share that was given up, and what each cell gained for each
+    unit of its prior.
+    """
+    sheet, bench, memory = work.sheet, work.bench, work.memory
+    gap_s = seconds_before(work, ticks.time[tick])
+    first = gap_s == math.inf
+    restart = 1.0 if first else (1 - math.exp(-max(gap_s - LONGEST_MOVE_S, 0) / 30)) / 2
+    if memory[DISTRUST] > _DISTRUST_TO_RESTART:
+        restart, memory[DISTRUST] = max(restart, _RESTART_SHARE), 0
+        memory[POWER_DB2] += POWER_JITTER_DB2
+    believed, seed = _move(grid, work), 0.0
+    near = evidence.loudest_anchor(field, ticks, tick, status)
+    if restart:
+        believed, seed = _reseed(grid, field, near, restart, sheet, believed)
+    used = believed
+    for probe in grid.probes[near]:
+        used = claim(sheet, used, probe)
+    release(sheet, used)
+
+    lasting_db2 = min(memory[POWER_DB2] + POWER_DRIFT_DB2_PER_S * min(gap_s, 1e9), field.power_db2)
+    power = Power(memory[POWER_DB], memory[POWER_DB], lasting_db2 + POWER_JITTER_DB2)
+    # A new device's power may be far from the guess, which then needs a few tries.
+    for _ in range(3 if first else 1):
+        within_db2 = evidence.weigh(
+            grid, field, ticks, tick, status, sheet.cell[:used], gap_s, power, bench
+        )
+        best = _argmax(bench[LIKELIHOOD], used)
+        power = Power(np.float64(bench[POWER, best]), power.mean_db, power.variance_db2)
+    top = bench[LIKELIHOOD, _argmax(bench[LIKELIHOOD], believed)]
+    # Distrust grows while the probes, which the belief has given up, explain the readings better.
+    memory[DISTRUST] = max(memory[DISTRUST] + bench[LIKELIHOOD, best] - top - _DISTRUST_FADES, 0)
+    for i in range(believed):
+        bench[LIKELIHOOD, i] = math.exp(max(bench[LIKELIHOOD, i] - top, f32(-30)))
+    _keep(work, believed)
+
+    mean = square = 0.0
+    for i in range(int(memory[ROWS])):
+        shift = bench[POWER, i] - power.mean_db
+        mean, square = mean + work.weight[i] * shift, square + work.weight[i] * shift * shift
+    gain = lasting_db2 / power.variance_db2
+    memory[POWER_DB] += gain * mean
+    memory[POWER_DB2] = lasting_db2 * (1 - gain) + gain**2 * (within_db2 + max(square - mean**2, 0))
+    memory[LAST_TICK], memory[TICKS_SEEN] = math.ceil(ticks.time[tick]), memory[TICKS_SEEN] + 1
+    return restart, seed
+
+
+@inner_kernel
+def _move(grid: Grid, work: Work) -> int:
+    rows = int(work.memory[ROWS])
+    return move(grid, work.cell[:rows], work.mass, work.prune / 200, work.sheet)
+
+
+@inner_kernel
+def _argmax(values: Singles, count: int) -> int:
+    best = 0
+    for i in range(count):
+        if values[i] > values[best]:
+            best = i
+    return best
+
+
+@inner_kernel
+def _reseed(
+    grid: Grid, field: Field, anchor: int, restart: float, sheet: Sheet, used: int
+) -> tuple[int, float]:
+    """Spread a share of the belief by the prior, over its cells and all those near an anchor."""
+    reach2 = max(_SEED_SPACINGS * field.spacing_m, _SEED_AT_LEAST_M) ** 2
+    x, y = field.anchors[evidence.X, anchor], field.anchors[evidence.Y, anchor]
+    for cell in range(len(grid.x)):
+        if (grid.x[cell] - x) ** 2 + (grid.y[cell] - y) ** 2 < reach2:
+            used = claim(sheet, used, cell)
+    for cell in grid.probes[anchor]:  # An anchor may be far from every floor.
+        used = claim(sheet, used, cell)
+    total = 0.0
+    for i in range(used):
+        total += grid.prior[sheet.cell[i]]
+    for i in range(used):
+        share = f32(restart / total * grid.prior[sheet.cell[i]])
+        for gait in range(GAITS):
+            sheet.mass[i, gait] = sheet.mass[i, gait] * f32(1 - restart) + share * FIRST_GUESS[gait]
+    return used, restart / total
+
+
+@inner_kernel
+def _keep(work: Work, used: int) -> None:
+    """Make the belief the sheet times the likelihood, normalised, without its faintest cells.
+
+    The bench's likelihoods and powers, and the cells' weights, are left in line with it.
+    """
+    sheet, bench, weight = work.sheet, work.bench, work.weight
+    peak = total = f32(0)
+    for i in range(used):
+        own = f32(0)
+        for gait in range(GAITS):
+            own += sheet.mass[i, gait]
+        weight[i] = own * bench[LIKELIHOOD, i]
+        peak, total = max(peak, weight[i]), total + weight[i]
+    kept = 0
+    for i in range(used):
+        if weight[i] > peak * work.prune:
+            scale = bench[LIKELIHOOD, i] / total
+            for gait in range(GAITS):
+                work.mass[kept, gait] = sheet.mass[i, gait] * scale
+            work.cell[kept], weight[kept] = sheet.cell[i], weight[i] / total
+            bench[LIKELIHOOD, kept], bench[POWER, kept] = bench[LIKELIHOOD, i], bench[POWER, i]
+            kept += 1
+    work.memory[ROWS] = kept

@@ -1,0 +1,92 @@
+"""The live tracker on a stream: it knows who is present, and gives each interval's rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from radiofix.core.arrays import Floats, owners_of, starts_of
+from radiofix.core.fixes import Fixes
+from radiofix.core.ids import id_key
+from radiofix.core.presence import Presence
+from radiofix.core.readings import Readings
+from radiofix.core.zones import no_history, with_zones, zone_map
+from radiofix.methods.bayes.estimates import COLUMNS, Estimates
+from radiofix.methods.bayes.live import LiveFilter
+from radiofix.methods.bayes.live_learning import StayKey
+from radiofix.methods.bayes.stage import Stage
+from radiofix.radio.ticks import take, ticks_of
+
+
+@dataclass(slots=True)
+class _Stay:
+    key: StayKey
+    last_time: float
+    estimate: Floats | None  # the latest
+    zone_state: Floats
+
+
+class Stream:
+    def __init__(self, stage: Stage, *, interval_s: float, away_after_s: float) -> None:
+        self.until = -math.inf  # Rows up to this time have been given.
+        self.filter = LiveFilter(stage, away_after_s)
+        self._stage, self._zones = stage, zone_map(stage.layout.site)
+        self._interval_s, self._away_after_s = interval_s, away_after_s
+        self._stays: dict[str, _Stay] = {}  # each present device's latest
+
+    def step(self, readings: Readings | None, until: float) -> tuple[list[str], Fixes]:
+        """Return the devices and rows of the stays up to a time.
+
+        `readings` are all of those up to it, since the last whole second of the step before.
+        """
+        readings = readings and readings.split_at(self._away_after_s)
+        before = list(self._stays.values())
+        heard = self._stays_of(readings) if readings else []
+        place = {stay.key: stay for stay in before + heard}
+        stays = [place[key] for key in sorted(place)]
+        first = np.array([stay.key[1] for stay in stays], np.float64)
+        end = np.array([stay.last_time for stay in stays], np.float64) + self._away_after_s
+        begin = np.maximum(first, np.nextafter(self.until, math.inf))
+        number = np.arange(len(stays), dtype=np.int32)
+        presence = Presence(
+            number, begin, np.minimum(end, until), (begin.min(initial=until), until), True
+        )
+        moments = presence.every(self._interval_s)
+
+        owner = [i for i, stay in enumerate(stays) if stay.estimate is not None]
+        rows = np.array([stays[i].estimate for i in owner]).reshape(-1, COLUMNS)
+        if readings:
+            index = {stay.key: i for i, stay in enumerate(stays)}
+            own = np.array([index[stay.key] for stay in heard])
+            ticks = ticks_of(readings, moments.of_stays(own))
+            due = np.flatnonzero(ticks.time <= until)
+            stay = owners_of(ticks.stays)[due]
+            keys = [heard[i].key for i in np.unique(stay).tolist()]
+            rows = np.concatenate((rows, self.filter.feed(take(ticks, due, stay), keys)))
+            owner += own[stay].tolist()
+        sizes = np.bincount(owner, minlength=len(stays)).astype(np.int64)
+        found = Estimates(rows[np.argsort(owner, kind="stable")], starts_of(sizes))
+
+        states = np.array([stay.zone_state for stay in stays]).reshape(no_history(len(stays)).shape)
+        fixes = with_zones(self._stage.fixes(found, moments, live=True), self._zones, states)
+        for i, known in enumerate(stays):
+            known.zone_state = states[i]
+            if sizes[i]:
+                known.estimate = found.rows[found.starts[i + 1] - 1]
+        self._stays = {
+            d: s for d, s in self._stays.items() if s.last_time + self._away_after_s >= until
+        }
+        self.until = until
+        return [stay.key[0] for stay in stays], fixes
+
+    def _stays_of(self, readings: Readings) -> list[_Stay]:
+        """Return the stay that each run of readings continues or begins."""
+        stays = []
+        spans = zip(readings.first_time.tolist(), readings.last_time.tolist(), strict=True)
+        for name, (first, last) in zip(readings.stay_devices, spans, strict=True):
+            stay = self._stays.get(device := id_key(name))
+            if stay is None or first - stay.last_time > self._away_after_s:
+                stay = self._stays[device] = _Stay((name, first), last, None, no_history(1)[0])
+            stay.last_time = last
+            stays.append(stay)
+        return stays
