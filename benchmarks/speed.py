@@ -1,7 +1,16 @@
 """How fast radiofix is beside its peers: python -m benchmarks.speed [NAME...] [--write]"""
 
 from benchmarks import tables
-from benchmarks.timings import gp, lateration, scaling
+from benchmarks.timings import gp, lateration, scaling, tracker
 
 if __name__ == "__main__":
-    tables.main(__doc__, [lateration.lateration_speed, gp.gp_speed, scaling.scaling])
+    tables.main(
+        __doc__,
+        [
+            tracker.tracker_command_speed,
+            tracker.tracker_store_speed,
+            lateration.lateration_speed,
+            gp.gp_speed,
+            scaling.scaling,
+        ],
+    )

@@ -31,7 +31,7 @@ def scaling() -> Table:
         "One device, denser": (one, _one_device(200_000, 8_000)),
     }
     table = []
-    for name, options in METHODS.items():
+    for name, options in ({"bayes": {}, "bayes, live": {"live": True}} | METHODS).items():
         row = {"Method": name}
         for growth, (few, many) in growths.items():
             few_s, many_s = (

@@ -55,7 +55,7 @@ class Tracker:
         )
         self._interval_s, self._lateness_s = seconds(every, "every"), seconds(lateness, "lateness")
         self._stream = Stream(
-            Stage.of(self._layout, known.signal, known.radio_map),
+            Stage.of(self._layout, known.signal, known.radio_map, live=True),
             interval_s=self._interval_s,
             away_after_s=seconds(away_after, "away_after"),
         )

@@ -55,7 +55,7 @@ def method_named(name: str) -> MethodName:
 def prepare(settings: Settings, model: Model, layout: Layout, readings: Readings) -> Method:
     """Return the method, having learned from the readings what the model does not know."""
     if settings.method == "bayes":
-        stage = Stage.of(layout, model.signal, model.radio_map)
+        stage = Stage.of(layout, model.signal, model.radio_map, live=settings.live)
         if settings.live:
             return Live(stage=stage, away_after_s=settings.away_after_s)
         return Recorded.unlearned(stage, readings).taught_by(readings)

@@ -39,7 +39,7 @@ def learn(method: MethodName, layout: Layout, readings: Readings, survey: Survey
 
 
 def _bayes(model: Model, layout: Layout, readings: Readings, survey: Survey | None) -> Model:
-    stage = Stage.of(layout, None, None)
+    stage = Stage.of(layout, None, None, live=False)
     if survey is None:
         learned = Recorded.unlearned(stage, readings).taught_by(readings).model
         return replace(model, signal=learned.aged())

@@ -74,13 +74,10 @@ def fit_signal(
     share = 1 / crowd[place]  # Visits to one place share its shadows, so together they count once.
     fading_db2 = _shrunk(*visits.scatter.sum(axis=0), prior.fading_db2)
     model = replace(start, fading_db2=max(fading_db2, 2.0))
+    judged = visits.power_db
     if surveyed:
         misses = visits.level - model.expected_dbm(loss, slabs)
-        centre, judged = np.median(misses[heard]), np.zeros(len(visits))
-    else:
-        centre = np.median(visits.power_db)
-        judged = visits.power_db - centre
-    model = replace(model, level_dbm=model.level_dbm + centre)
+        model = replace(model, level_dbm=model.level_dbm + np.median(misses[heard]))
     level, exponent = model.level_dbm - prior.level_dbm, model.exponent - prior.exponent
     site = [level.mean(), exponent.mean(), model.slab_db - prior.slab_db]
     change = np.concatenate((site, level - site[0], exponent - site[1]))
@@ -126,14 +123,19 @@ def fit_signal(
         if surveyed:
             power_db2 = max(float(np.mean(power**2)), 1.0)
 
-    between_devices = _shrunk(power @ power, len(power), _USUAL_POWER_DB2) + _USUAL_POWER_DB2 / 2
+    held_db = 0.0 if surveyed else change[0]
+    power = power + held_db
+    power_spread = _shrunk(len(power) * power.var(), len(power), _USUAL_POWER_DB2)
     model = replace(
         model,
+        # Only the sum of levels and powers matters. Holding one keeps them from drifting apart.
+        level_dbm=model.level_dbm - held_db,
         level_db2=variance[own_levels],
         exponent_variance=variance[_SITE + anchors :],
         site_exponent_variance=float(variance[1]),
         slab_db2=float(variance[2]),
-        power_db2=between_devices,
+        power_db=float(power.mean()),
+        power_db2=power_spread + _USUAL_POWER_DB2 / 2,  # Other devices may yet come.
     )
     return Fit(model, power)
 

@@ -22,7 +22,7 @@ _ANCHOR_FIELDS = ("level_dbm", "exponent", "threshold_dbm", "level_db2", "expone
 class SignalModel:
     """rssi = power + level - exponent 10 log10(distance / pivot) - slab floors + shadow + fade
 
-    The power is the device's own, about 0 dB. Arrays have a value for each anchor.
+    The power is the device's own. Arrays have a value for each anchor.
     """
 
     pivot_m: float  # a usual distance, at which an anchor's level and exponent are independent
@@ -36,7 +36,8 @@ class SignalModel:
     slab_db2: float = 4.0**2
     shadow_db2: float = 16.0  # belongs to the place
     fading_db2: float = 16.0  # is new with each reading
-    power_db2: float = 30.0**2  # between devices
+    power_db: float = 0.0  # of the usual device
+    power_db2: float = 30.0**2
     hear_rate: float = 0.5  # the share of a device's ticks in which a strong signal is reported
 
     def __post_init__(self) -> None:
@@ -47,7 +48,7 @@ class SignalModel:
         require_array(self.level_db2, shape, np.float64, 1e-9, 1e6)
         require_array(self.exponent_variance, shape, np.float64, 1e-9, 1e6)
         sizes = [self.pivot_m, self.site_exponent_variance, self.slab_db, self.slab_db2]
-        sizes += [self.shadow_db2, self.fading_db2, self.power_db2]
+        sizes += [self.shadow_db2, self.fading_db2, self.power_db2, 300 - abs(self.power_db)]
         if not (all(1e-9 <= size <= 1e6 for size in sizes) and 1e-3 <= self.hear_rate < 1):
             raise ValueError("a variance or a rate is out of range")
 

@@ -1,6 +1,6 @@
 """What was heard where: the table that every calibration learns from."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -79,20 +79,6 @@ class Visits:
 
     def __len__(self) -> int:
         return len(self.place)
-
-    def rows(self, rows: Bools | Ints) -> Self:
-        return type(self)(**{f.name: getattr(self, f.name)[rows] for f in fields(self)})
-
-    def followed_by(self, later: Self, *, most: int, most_per_place: int) -> Self:
-        """Return the latest visits of both, with no place crowding out the others."""
-        names = [field.name for field in fields(self)]
-        both = type(self)(
-            **{n: np.concatenate((getattr(self, n), getattr(later, n))) for n in names}
-        )
-        order = np.argsort(both.place, kind="stable")
-        place = both.place[order]
-        newer = np.searchsorted(place, place, side="right") - 1 - np.arange(len(place))
-        return both.rows(np.sort(order[newer < most_per_place])[-most:])
 
 
 def places_of(xy: Floats, floor: Codes, place_m: float) -> Ints:

@@ -20,11 +20,12 @@ COLUMNS = 10
 
 # The squared 90% radius is the belief's spread, plus what a belief cannot see: the errors that
 # persist. A walker passes through many shadows, which average out. A still device has only one.
-_PER_SPREAD, _ALWAYS_M2, _STILL_M2, _PER_SHADOW_ERROR = 1.6, 1.3, 5.0, 3.0
+_PER_SPREAD, _ALWAYS_M2, _STILL_M2, _PER_SHADOW_ERROR = 1.6, 1.0, 6.0, 4.5
+_WALKING_SHARE = 0.03
 _TICK_CENTRE_S = 0.5  # A tick's readings are this old, on average, when it ends.
 _COAST_S = 3.0
-_STRAY_M_S = (0.2, 1.0)  # how fast a silent device gets away, if it was still or moving
-_STRAIGHT_FOR_S = 30.0
+_STRAY_M_S = (0.4, 1.3)  # how fast a silent device gets away, if it was still or moving
+_STRAIGHT_FOR_S = 45.0
 
 
 class Estimates(NamedTuple):
@@ -75,7 +76,9 @@ def summarise(
         best if best < grid.floors else OUTSIDE,
     )
     out[VX], out[VY], out[MOVING] = vx / total, vy / total, moving / total
-    out[RADIUS2] = _PER_SPREAD * spread + _ALWAYS_M2 + (1 - out[MOVING]) ** 2 * lasting_m2
+    out[RADIUS2] = (
+        _PER_SPREAD * spread + _ALWAYS_M2 + ((1 - out[MOVING]) ** 2 + _WALKING_SHARE) * lasting_m2
+    )
 
 
 @kernel

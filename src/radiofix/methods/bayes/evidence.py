@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radiofix.core.arrays import Codes, Singles
+from radiofix.core.arrays import Codes, Floats, Singles
 from radiofix.core.compiled import inner_kernel
 from radiofix.core.layout import Layout
 from radiofix.core.vector_math import f32, log32
 from radiofix.methods.bayes.grid import Grid
 from radiofix.radio.anchor_watch import STUCK, WORKING, Status
 from radiofix.radio.radio_map import RadioMap
-from radiofix.radio.signal_model import HEARING_WIDTH, NEAR_FIELD_M2, SignalModel, hearing
+from radiofix.radio.signal_model import GAIN_DB2, HEARING_WIDTH, NEAR_FIELD_M2, SignalModel, hearing
 from radiofix.radio.ticks import Ticks
 
 SHADOW_LASTS_S = 1.6
@@ -21,13 +21,13 @@ NOISE_MARGIN = 1.15
 SKEW = 1.3  # A level this many times further below what is expected is as likely as one above.
 OUTLIER_SIGMAS = 4.0
 SILENCE_WEIGHT = 0.9
-OUTER_WALL_DB = 8.0
 # Outside, all anchors sound alike, which would explain away any misfit but for this cost.
-OUTSIDE_COST = 0.5
+OUTSIDE_COST = 0.12  # for each anchor that hears the device
+_NEARNESS = 0.75
 
 # Rows of the anchors' table and of the bench. The first four are common to both.
 X, Y, Z, STOREY, LEVEL, SLOPE, THRESHOLD, SHADOW = range(8)
-_OUTSIDE, _EXPECTED, _DOUBT, _UNHEARD, _PULL, _STIFFNESS, LIKELIHOOD, POWER = range(4, 12)
+_EXPECTED, _DOUBT, _UNHEARD, _PULL, _STIFFNESS, LIKELIHOOD, POWER = range(4, 11)
 
 
 class Field(NamedTuple):
@@ -41,20 +41,27 @@ class Field(NamedTuple):
     slab_db: float
     shadow_db2: float  # all of it, mapped or not
     fading_db2: float
+    power_db: float
     power_db2: float
+    nearness: float  # in 1/m²; see `_weigh_nearness`
     hear_rate: float
     spacing_m: float
 
 
 class Power(NamedTuple):
-    """A device's power is normal about `mean_db`, and is integrated out about `guess_db`."""
+    """A device's power is normal about `mean_db`, and is integrated out about `guess_db`.
 
-    guess_db: float
-    mean_db: float
+    Each has two values: if the device is inside, and if it is outside, behind the outer wall.
+    """
+
+    guess_db: Floats
+    mean_db: Floats
     variance_db2: float
 
 
-def field_of(model: SignalModel, radio_map: RadioMap | None, layout: Layout, grid: Grid) -> Field:
+def field_of(
+    model: SignalModel, radio_map: RadioMap | None, layout: Layout, grid: Grid, *, live: bool
+) -> Field:
     slope = model.exponent * 5 / math.log(10)  # dB for each unit of ln(distance²)
     rows = (
         *(layout.anchor_xyz - (*grid.origin, 0)).T,
@@ -79,6 +86,10 @@ def field_of(model: SignalModel, radio_map: RadioMap | None, layout: Layout, gri
         slab_db=float(model.slab_db),
         shadow_db2=float(model.shadow_db2 + mapped_db2),
         fading_db2=float(model.fading_db2),
+        power_db=float(model.power_db),
+        nearness=float(
+            live * _NEARNESS * np.median(model.level_db2) / GAIN_DB2 / layout.spacing_m**2
+        ),
         power_db2=float(model.power_db2),
         hear_rate=float(model.hear_rate),
         spacing_m=float(layout.spacing_m),
@@ -109,25 +120,25 @@ def weigh(
     """
     n = len(cell)
     novelty = f32(min(math.tanh(gap_s / (2 * SHADOW_LASTS_S * field.hear_rate)), MOST_NOVELTY))
+    expected, doubt, likelihood = bench[_EXPECTED], bench[_DOUBT], bench[LIKELIHOOD]
+    pull, stiffness, firmness = bench[_PULL], bench[_STIFFNESS], 1 / power.variance_db2
+    outside_cost = novelty * OUTSIDE_COST * (ticks.starts[tick + 1] - ticks.starts[tick])
     for i in range(n):
         c = cell[i]
+        side = int(grid.layer[c] == grid.floors)
         bench[X, i], bench[Y, i], bench[Z, i] = grid.x[c], grid.y[c], grid.z[c]
-        bench[STOREY, i], bench[_OUTSIDE, i] = (
-            field.storey[grid.floor[c]],
-            grid.layer[c] == grid.floors,
-        )
-    expected, doubt, likelihood = bench[_EXPECTED], bench[_DOUBT], bench[LIKELIHOOD]
-    pull, stiffness = bench[_PULL], bench[_STIFFNESS]
-    for i in range(n):
-        likelihood[i], doubt[i] = -novelty * f32(OUTSIDE_COST) * bench[_OUTSIDE, i], 0
-        pull[i] = (power.mean_db - power.guess_db) / power.variance_db2
-        stiffness[i] = 1 / power.variance_db2
+        bench[STOREY, i], bench[POWER, i] = field.storey[grid.floor[c]], power.guess_db[side]
+        off_db = power.mean_db[side] - power.guess_db[side]
+        likelihood[i], doubt[i] = -side * outside_cost - off_db**2 * firmness / 2, 0
+        pull[i], stiffness[i] = off_db * firmness, firmness
+    if field.nearness:
+        _weigh_nearness(field, ticks, tick, status, n, novelty, bench)
     for link in range(ticks.starts[tick], ticks.starts[tick + 1]):
         a = ticks.anchor[link]
         if status[a] == STUCK:
             continue
         _expect(field, a, cell, bench)
-        level = f32(ticks.level[link] - power.guess_db)
+        level = f32(ticks.level[link])
         fading_db2 = novelty * field.fading_db2 / ticks.readings[link]
         noise = f32(NOISE_MARGIN * (field.anchors[SHADOW, a] + fading_db2))
         for i in range(n):
@@ -139,14 +150,13 @@ def weigh(
             likelihood[i] += novelty * (log32(inverse) - clipped * (z - clipped * f32(0.5)))
             pull[i] += novelty * clipped * scale
             stiffness[i] += novelty * scale * scale
-    _weigh_silence(
-        field, ticks, tick, status, cell, power.guess_db, novelty * SILENCE_WEIGHT, bench
-    )
+    loudest_db = max(power.guess_db[0], power.guess_db[1])
+    _weigh_silence(field, ticks, tick, status, cell, loudest_db, novelty * SILENCE_WEIGHT, bench)
     variance = f32(0)
     for i in range(n):  # Laplace's method
         shift = pull[i] / stiffness[i]
         likelihood[i] += pull[i] * shift * f32(0.5)
-        bench[POWER, i] = f32(power.guess_db) + shift
+        bench[POWER, i] += shift
         variance += f32(1) / stiffness[i]
     return float(variance / n)
 
@@ -161,19 +171,42 @@ def _expect(field: Field, a: int, cell: Codes, bench: Singles) -> None:
     """Fill in the level that an anchor expects from each cell and, with a map, its doubt."""
     own = field.anchors[:, a]
     ax, ay, az, storey, level, slope = own[X], own[Y], own[Z], own[STOREY], own[LEVEL], own[SLOPE]
-    x, y, z, storeys, outside = bench[X], bench[Y], bench[Z], bench[STOREY], bench[_OUTSIDE]
+    x, y, z, storeys, power = bench[X], bench[Y], bench[Z], bench[STOREY], bench[POWER]
     expected, doubt, slab = bench[_EXPECTED], bench[_DOUBT], f32(field.slab_db)
     for i in range(len(cell)):
         dx, dy, dz = x[i] - ax, y[i] - ay, z[i] - az
-        blocked = slab * abs(storeys[i] - storey) + f32(OUTER_WALL_DB) * outside[i]
-        expected[i] = (
-            level - slope * log32(dx * dx + dy * dy + dz * dz + f32(NEAR_FIELD_M2)) - blocked
-        )
+        loss = slope * log32(dx * dx + dy * dy + dz * dz + f32(NEAR_FIELD_M2))
+        expected[i] = power[i] + level - loss - slab * abs(storeys[i] - storey)
     if len(field.relief):
         for i in range(len(cell)):
             spot = field.spot[cell[i]]
             expected[i] += field.relief[a, spot]
             doubt[i] = field.doubt[a, spot]
+
+
+@inner_kernel
+def _weigh_nearness(
+    field: Field, ticks: Ticks, tick: int, status: Status, n: int, novelty: float, bench: Singles
+) -> None:
+    """Favour cells near the loud anchors, as the weighted centroid does.
+
+    Until gains are learned, the law's best fit can lie far off. This fades as they are learned,
+    and a recording, which learns before it answers, does without it.
+    """
+    x = y = total = 0.0
+    for link in range(ticks.starts[tick], ticks.starts[tick + 1]):
+        a = ticks.anchor[link]
+        usual_dbm = field.anchors[LEVEL, a] - field.anchors[SLOPE, a] * math.log(field.spacing_m**2)
+        weight = 10 ** ((ticks.level[link] - usual_dbm) / 10) * (status[a] != STUCK) + 1e-30
+        x, y, total = (
+            x + weight * field.anchors[X, a],
+            y + weight * field.anchors[Y, a],
+            total + weight,
+        )
+    cx, cy, nearness = f32(x / total), f32(y / total), f32(field.nearness)
+    for i in range(n):
+        dx, dy = bench[X, i] - cx, bench[Y, i] - cy
+        bench[LIKELIHOOD, i] -= f32(2 * novelty) * log32(f32(1) + nearness * (dx * dx + dy * dy))
 
 
 @inner_kernel
@@ -208,8 +241,8 @@ def _weigh_silence(
         loudest = anchors[LEVEL, a] - anchors[SLOPE, a] * log32(
             dx * dx + dy * dy + f32(NEAR_FIELD_M2)
         )
-        threshold = f32(anchors[THRESHOLD, a] - power_db)
-        if loudest < threshold - width / 2 or status[a] != WORKING:
+        threshold = anchors[THRESHOLD, a]
+        if loudest + power_db < threshold - width / 2 or status[a] != WORKING:
             continue
         heard = False
         for link in range(ticks.starts[tick], ticks.starts[tick + 1]):

@@ -20,12 +20,13 @@ PRUNE = 3e-5  # A cell with less than this share of the likeliest cell's belief 
 LONGEST_MOVE_S = 15  # Beyond this much silence, a share of the belief starts afresh instead.
 POWER_DRIFT_DB2_PER_S = 0.15
 POWER_JITTER_DB2 = 7.0
+OUTER_WALL_DB = 8.0
 _DISTRUST_TO_RESTART, _DISTRUST_FADES, _RESTART_SHARE = 6.0, 0.1, 0.3
 _SEED_SPACINGS, _SEED_AT_LEAST_M = 4.0, 30.0
 
 # What the filter remembers of a stay, beside its belief.
-LAST_TICK, TICKS_SEEN, POWER_DB, POWER_DB2, DISTRUST, ROWS = range(6)
-MEMORY = 6
+LAST_TICK, TICKS_SEEN, POWER_DB, _POWER_OUTSIDE_DB, POWER_DB2, DISTRUST, ROWS = range(7)
+MEMORY = 7
 
 
 class Work(NamedTuple):
@@ -34,6 +35,7 @@ class Work(NamedTuple):
     cell: Codes  # The belief is the first `memory[ROWS]` rows of `cell` and `mass`.
     mass: Singles
     memory: Floats
+    guess_db: Floats
     weight: Singles
     layers: Floats
     sheet: Sheet
@@ -47,6 +49,7 @@ def new_work(grid: Grid, prune: float = PRUNE) -> Work:
         cell=np.empty(cells, np.int32),
         mass=np.empty((cells, GAITS), np.float32),
         memory=np.zeros(MEMORY),
+        guess_db=np.empty(2),
         weight=np.empty(cells, np.float32),
         layers=np.empty(grid.floors + 1),
         sheet=new_sheet(cells),
@@ -103,45 +106,66 @@ def observe(
     release(sheet, used)
 
     lasting_db2 = min(memory[POWER_DB2] + POWER_DRIFT_DB2_PER_S * min(gap_s, 1e9), field.power_db2)
-    power = Power(memory[POWER_DB], memory[POWER_DB], lasting_db2 + POWER_JITTER_DB2)
+    power = Power(work.guess_db, memory[POWER_DB:POWER_DB2], lasting_db2 + POWER_JITTER_DB2)
+    for side in range(2):
+        if first:
+            power.mean_db[side] = field.power_db - side * OUTER_WALL_DB
+        power.guess_db[side] = power.mean_db[side]
+    cell, likelihood = sheet.cell[:used], bench[LIKELIHOOD]
     # A new device's power may be far from the guess, which then needs a few tries.
     for _ in range(3 if first else 1):
-        within_db2 = evidence.weigh(
-            grid, field, ticks, tick, status, sheet.cell[:used], gap_s, power, bench
-        )
-        best = _argmax(bench[LIKELIHOOD], used)
-        power = Power(np.float64(bench[POWER, best]), power.mean_db, power.variance_db2)
-    top = bench[LIKELIHOOD, _argmax(bench[LIKELIHOOD], believed)]
+        within_db2 = evidence.weigh(grid, field, ticks, tick, status, cell, gap_s, power, bench)
+        _guess_power(grid, cell, bench, power.guess_db)
+    top = best = likelihood[0]
+    for i in range(used):
+        best = max(best, likelihood[i])
+        top = best if i < believed else top
     # Distrust grows while the probes, which the belief has given up, explain the readings better.
-    memory[DISTRUST] = max(memory[DISTRUST] + bench[LIKELIHOOD, best] - top - _DISTRUST_FADES, 0)
+    memory[DISTRUST] = max(memory[DISTRUST] + best - top - _DISTRUST_FADES, 0)
     for i in range(believed):
-        bench[LIKELIHOOD, i] = math.exp(max(bench[LIKELIHOOD, i] - top, f32(-30)))
+        likelihood[i] = math.exp(max(likelihood[i] - top, f32(-30)))
     _keep(work, believed)
-
-    mean = square = 0.0
-    for i in range(int(memory[ROWS])):
-        shift = bench[POWER, i] - power.mean_db
-        mean, square = mean + work.weight[i] * shift, square + work.weight[i] * shift * shift
-    gain = lasting_db2 / power.variance_db2
-    memory[POWER_DB] += gain * mean
-    memory[POWER_DB2] = lasting_db2 * (1 - gain) + gain**2 * (within_db2 + max(square - mean**2, 0))
+    _update_power(grid, work, power, lasting_db2, within_db2)
     memory[LAST_TICK], memory[TICKS_SEEN] = math.ceil(ticks.time[tick]), memory[TICKS_SEEN] + 1
     return restart, seed
+
+
+@inner_kernel
+def _guess_power(grid: Grid, cell: Codes, bench: Singles, guess_db: Floats) -> None:
+    """Take the power of the likeliest cell on each side of the outline."""
+    for side in range(2):
+        best = f32(-np.inf)
+        for i in range(len(cell)):
+            if bench[LIKELIHOOD, i] > best and (grid.layer[cell[i]] == grid.floors) == side:
+                best, guess_db[side] = bench[LIKELIHOOD, i], bench[POWER, i]
+
+
+@inner_kernel
+def _update_power(
+    grid: Grid, work: Work, power: Power, lasting_db2: float, within_db2: float
+) -> None:
+    """A Kalman step for each side, so that the likelier one cannot talk the other out of its case."""
+    gain, between_db2 = lasting_db2 / power.variance_db2, 0.0
+    for side in range(2):
+        total = mean = square = 0.0
+        for i in range(int(work.memory[ROWS])):
+            if (grid.layer[work.cell[i]] == grid.floors) == side:
+                weight, shift = work.weight[i], work.bench[POWER, i] - power.mean_db[side]
+                total, mean, square = (
+                    total + weight,
+                    mean + weight * shift,
+                    square + weight * shift**2,
+                )
+        mean = mean / total if total else power.guess_db[side] - power.mean_db[side]
+        power.mean_db[side] += gain * mean
+        between_db2 += max(square - total * mean**2, 0)
+    work.memory[POWER_DB2] = lasting_db2 * (1 - gain) + gain**2 * (within_db2 + between_db2)
 
 
 @inner_kernel
 def _move(grid: Grid, work: Work) -> int:
     rows = int(work.memory[ROWS])
     return move(grid, work.cell[:rows], work.mass, work.prune / 200, work.sheet)
-
-
-@inner_kernel
-def _argmax(values: Singles, count: int) -> int:
-    best = 0
-    for i in range(count):
-        if values[i] > values[best]:
-            best = i
-    return best
 
 
 @inner_kernel

@@ -22,7 +22,7 @@ _USUAL_CELLS = 4_000
 _CELL_M = (0.4, 2.5)
 _OUTSIDE_CELL_M = 3.0
 # Prior beliefs, beside 1 for being inside.
-_OUTSIDE, _BEYOND_ANCHORS = 0.1, 0.1
+_OUTSIDE, _BEYOND_ANCHORS = 1.0, 0.1
 # A walker's chances, each second, to change layer.
 _ON_STAIRS, _OFF_STAIRS, _STAIRS_UNKNOWN, _ENTERING, _LEAVING = 0.1, 1e-4, 3e-3, 2e-3, 2e-4
 _DOWN, _UP, _THROUGH = range(3)
@@ -45,7 +45,7 @@ class Grid(NamedTuple):
     hop_chance: Singles
     portal: Codes  # (cells, 3): the cell below, the one above, and one across the outline
     portal_chance: Singles
-    probes: Codes  # (anchors, probes): a few cells about each anchor, on every floor
+    probes: Codes  # (anchors, probes): a few cells about each anchor, in every layer
 
 
 def cell_size_m(layout: Layout) -> float:
@@ -72,7 +72,7 @@ def build_grid(layout: Layout, walkable: Walkable, cell_m: float) -> Grid:
     hop, hop_chance = map(np.concatenate, zip(*(each.hops() for each in lattices), strict=True))
     portal, portal_chance = _portals(layout, lattices, starts, ground)
     about = layout.anchor_xyz[:, None, :2] + 4 * cell_m * np.array([(0, 0), *HEADINGS[::2]])
-    probes = [lattices[i].nearest(about.reshape(-1, 2)) + starts[i] for i in range(floors)]
+    probes = [lattices[i].nearest(about.reshape(-1, 2)) + starts[i] for i in range(len(lattices))]
     return Grid(
         origin=origin,
         cell_m=cell_m,

@@ -45,12 +45,13 @@ class LiveFilter:
                 self._begin(number)
             batch = take(ticks, chosen, stay[chosen])
             own = [keys[i] for i in stay[chosen[batch.stays[:-1]]].tolist()]
-            rows[chosen] = found = self._filter(batch, own)
-            self.learner.note(batch, own, found)
+            rows[chosen] = self._filter(batch, own)
+            self.learner.note(batch, own)
         return rows
 
     def _begin(self, epoch: int) -> None:
-        self.learner.close_epoch()
+        if self._epoch is not None:
+            self.learner.close_epoch(self._epoch)
         self._epoch, oldest = epoch, epoch * EPOCH_S - self._away_after_s - 1
         self._beliefs = {k: b for k, b in self._beliefs.items() if b.memory[LAST_TICK] >= oldest}
         self._lone_ticks = {k: v for k, v in self._lone_ticks.items() if v[0].time[v[1]] >= oldest}
@@ -101,7 +102,7 @@ class Live:
         assert moments is not None
         ticks = ticks_of(readings, moments)
         rows = LiveFilter(self.stage, self.away_after_s).feed(ticks, stay_keys(readings))
-        return self.stage.fixes(Estimates(rows, ticks.stays), moments, live=True)
+        return self.stage.fixes(Estimates(rows, ticks.stays), moments)
 
 
 def stay_keys(readings: Readings) -> list[StayKey]:

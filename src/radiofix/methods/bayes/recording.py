@@ -7,19 +7,17 @@ import numpy as np
 
 from radiofix.core.arrays import Ints
 from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.parallel import in_parallel, shards
 from radiofix.core.readings import Readings
-from radiofix.methods.bayes.estimates import HEARD, Estimates
+from radiofix.methods.bayes.estimates import Estimates
 from radiofix.methods.bayes.hindsight import smooth
+from radiofix.methods.bayes.learning import learn
 from radiofix.methods.bayes.stage import Stage
 from radiofix.methods.protocol import Manner
 from radiofix.radio.anchor_watch import Status, activity, epoch_of, status_in_hindsight
 from radiofix.radio.signal_model import SignalModel
-from radiofix.radio.ticks import Ticks, join, tick_edges, ticks_of
-from radiofix.radio.visits import Visits
+from radiofix.radio.ticks import Ticks, tick_edges, ticks_of
 
 _ROUNDS = 3
-_STEPS_A_ROUND = 3
 _SAMPLE_PER_ANCHOR, _SAMPLE_READINGS, _EXCERPT_READINGS = 3000, (60_000, 400_000), 2500
 
 
@@ -38,23 +36,9 @@ class Recorded:
         return cls(stage=stage, model=stage.prior, epochs=epochs, status=status)
 
     def taught_by(self, readings: Readings) -> Self:
-        """Learn gains and path loss from unlabelled traffic, by expectation-maximisation."""
-        tracker = self
-        for _ in range(_ROUNDS):
-            model = self.stage.refit(tracker.visits(readings), tracker.model, steps=_STEPS_A_ROUND)
-            tracker = replace(self, model=model)
-        return tracker
-
-    def visits(self, readings: Readings) -> Visits:
-        """Track a bounded, evenly spread sample, and return what was heard where."""
-        most = np.clip(_SAMPLE_PER_ANCHOR * len(readings.anchor_ids), *_SAMPLE_READINGS)
-        sample = readings.sample(int(most), _EXCERPT_READINGS)
-        parts = [ticks_of(sample.stays(span)) for span in shards(sample.starts)]
-        rows = np.concatenate(
-            [found.rows for found in in_parallel(self.estimate, parts, label="Learning")]
-        )
-        ticks = join(parts)
-        return self.stage.visits(ticks, rows[rows[:, HEARD] > 0], self.status_at(ticks))
+        ticks = sample_of(readings)
+        model = learn(self.stage, self.model, ticks, self.status_at(ticks), rounds=_ROUNDS)
+        return replace(self, model=model)
 
     def estimate(self, ticks: Ticks) -> Estimates:
         field = self.stage.field(self.model)
@@ -62,13 +46,19 @@ class Recorded:
 
     def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
         assert moments is not None
-        return self.stage.fixes(self.estimate(ticks_of(readings)), moments, live=False)
+        return self.stage.fixes(self.estimate(ticks_of(readings)), moments)
 
     def status_at(self, ticks: Ticks) -> Status:
         return self.status[self._epoch(ticks)]
 
     def _epoch(self, ticks: Ticks) -> Ints:
         return np.searchsorted(self.epochs, epoch_of(ticks.time))
+
+
+def sample_of(readings: Readings) -> Ticks:
+    """Return a bounded, evenly spread sample to learn from."""
+    most = np.clip(_SAMPLE_PER_ANCHOR * len(readings.anchor_ids), *_SAMPLE_READINGS)
+    return ticks_of(readings.sample(int(most), _EXCERPT_READINGS))
 
 
 def watched(stage: Stage, readings: Readings) -> tuple[Ints, Status]:

@@ -68,7 +68,7 @@ class Stream:
         found = Estimates(rows[np.argsort(owner, kind="stable")], starts_of(sizes))
 
         states = np.array([stay.zone_state for stay in stays]).reshape(no_history(len(stays)).shape)
-        fixes = with_zones(self._stage.fixes(found, moments, live=True), self._zones, states)
+        fixes = with_zones(self._stage.fixes(found, moments), self._zones, states)
         for i, known in enumerate(stays):
             known.zone_state = states[i]
             if sizes[i]:

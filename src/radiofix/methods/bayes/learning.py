@@ -1,0 +1,64 @@
+"""Learn gains and path loss from unlabelled traffic, by expectation-maximisation.
+
+Each round tracks a sample of the traffic, then fits the signal model to where it was placed.
+"""
+
+import numpy as np
+
+from radiofix.core.parallel import in_parallel, shards
+from radiofix.methods.bayes import estimates
+from radiofix.methods.bayes.hindsight import smooth
+from radiofix.methods.bayes.stage import Stage
+from radiofix.radio.anchor_watch import Status
+from radiofix.radio.signal_fit import Mapped, fit_signal
+from radiofix.radio.signal_model import SignalModel
+from radiofix.radio.ticks import Ticks, stays_in
+from radiofix.radio.visits import Visits
+
+_PLACE_IN_CELLS = 4
+_STEPS_A_ROUND = 3
+
+
+def learn(
+    stage: Stage, model: SignalModel, ticks: Ticks, status: Status, *, rounds: int
+) -> SignalModel:
+    """Improve on `model`, given the anchors' status at each tick. The prior is the stage's."""
+    for _ in range(rounds):
+        visits = visits_in(stage, model, ticks, status)
+        if not visits.heard.any():
+            break
+        model = fit_signal(
+            visits, stage.layout, stage.prior, model,
+            mapped=_mapped(stage, visits), surveyed=False, steps=_STEPS_A_ROUND,
+        ).model  # fmt: skip
+    return model
+
+
+def visits_in(stage: Stage, model: SignalModel, ticks: Ticks, status: Status) -> Visits:
+    """Track the ticks, and return what was heard where."""
+    field = stage.field(model)
+
+    def at_ticks(span: slice) -> np.ndarray:
+        own = np.arange(ticks.stays[span.start], ticks.stays[span.stop])
+        rows = smooth(stage.grid, field, stays_in(ticks, span), status, own).rows
+        return rows[rows[:, estimates.HEARD] > 0]
+
+    rows = np.concatenate(list(in_parallel(at_ticks, shards(ticks.stays, smallest=100))))
+    return Visits.of(
+        ticks,
+        xy=rows[:, [estimates.X, estimates.Y]],
+        floor=rows[:, estimates.FLOOR].astype(np.int32),
+        power_db=rows[:, estimates.POWER_DB],
+        status=status,
+        place_m=_PLACE_IN_CELLS * stage.grid.cell_m,
+        most=stage.most_visits,
+    )
+
+
+def _mapped(stage: Stage, visits: Visits) -> Mapped:
+    if not (known := stage.radio_map):
+        return Mapped()
+    spots = known.spots(visits.xy, visits.floor)
+    return Mapped(
+        known.relief_db[:, spots].T.astype(float), known.doubt_db2[:, spots].T.astype(float)
+    )
