@@ -1,9 +1,12 @@
 """The accuracy targets, on public data."""
 
+import numpy as np
+import polars as pl
 import pytest
 
 import radiofix
 from benchmarks.datasets import office
+from benchmarks.experiments import tracker
 
 
 @pytest.mark.parametrize(
@@ -20,3 +23,27 @@ def test_the_papers_methods_on_the_office_walks(needs_data, method, smooth, targ
     assert scores.rows == 1535
     assert scores.mean <= target_m
     assert scores.answered >= 0.95
+
+
+def test_the_default_tracker_on_the_office_and_the_ble_sites(needs_data):
+    needs_data("tetam")
+    needs_data("uji_ble")
+    targets_m = {
+        "office walks: anchors only": 1.45,
+        "office walks: survey": 1.05,
+        "office walks: survey and obstacles": 0.80,
+        "office walks, live: survey and obstacles": 1.35,
+        "office walks, sparse: survey and obstacles": 1.10,
+    }
+    coverages = []
+    for case in [*tracker.office_walk_cases(), *tracker.still_cases()]:
+        error, radius = case.rows["error"], case.rows["radius"]
+        coverages.append(case.rows.select((pl.col("error") <= pl.col("radius")).mean()).item())
+        assert error.mean() <= min([targets_m.pop(case.name, np.inf), *case.baselines.values()]), (
+            case.name
+        )
+        assert error.is_not_null().mean() >= 0.98, case.name
+        assert coverages[-1] >= 0.8, case.name
+        assert radius.median() <= 2.5 * error.mean(), case.name
+    assert not targets_m
+    assert 0.87 <= np.mean(coverages) <= 0.93

@@ -12,8 +12,8 @@ import radiofix
 from radiofix import InputError
 from tests.scenes import heard, points, site_of
 
-METHODS = ["lateration", "gp", "centroid"]
-LIVE = [{"method": "lateration"}, {"method": "centroid", "smooth": "ema"}]
+METHODS = ["bayes", "lateration", "gp", "centroid"]
+LIVE = [{}, {"method": "lateration"}, {"method": "centroid", "smooth": "ema"}]
 
 
 @pytest.fixture

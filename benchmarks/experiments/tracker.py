@@ -117,15 +117,6 @@ def tracker_on_real_data() -> Table:
     return [*map(_row, cases), {"Case": "mean over the cases", "Radius holds": f"{holds:.1%}"}]
 
 
-def at_packets(made: radiofix.Simulation) -> pl.DataFrame:
-    """Return the truth at each packet's time."""
-    gap = pl.col("time").diff().over("device", "packet").fill_null(np.inf)
-    sent = made.readings.filter(gap > 1).select("time", "device")
-    return sent.join_asof(
-        made.truth, on="time", by="device", strategy="nearest", check_sortedness=False
-    )
-
-
 def tracker_in_simulation() -> Table:
     """The default tracker in five simulated stores and homes, at packet times and each second."""
     table = []
@@ -140,7 +131,7 @@ def tracker_in_simulation() -> Table:
                 present = made.truth.join(heard, "device").filter(
                     pl.col("time") >= pl.col("first"), pl.col("time") % 1 == 0
                 )
-                for rows, truth in ((packets, at_packets(made)), (seconds, present)):
+                for rows, truth in ((packets, made.at_packets()), (seconds, present)):
                     track = _tracked(made.readings, truth, live=live, **known)
                     rows.append(
                         track.with_columns(
@@ -148,7 +139,7 @@ def tracker_in_simulation() -> Table:
                         )
                     )
                 if not surveyed:
-                    inside = at_packets(made).filter(~pl.col("device").str.starts_with("passer"))
+                    inside = made.at_packets().filter(~pl.col("device").str.starts_with("passer"))
                     baselines.append(_baselines(made.readings, inside, made.site, live))
             passer = pl.col("device").str.starts_with("passer")
             everyone, every_second = pl.concat(packets), pl.concat(seconds).filter(~passer)

@@ -23,8 +23,10 @@ _METHODS: dict[str, dict[str, Any]] = {
     "lateration + gaussian": {"method": "lateration", "smooth": "gaussian"},
     "lateration + savgol": {"method": "lateration", "smooth": "savgol"},
     "gp": {"method": "gp"},
+    "bayes, live": {"live": True},
+    "bayes": {},
 }
-_DRAWN = ("lateration", "lateration + gaussian", "gp")
+_DRAWN = ("lateration", "lateration + gaussian", "bayes")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,7 @@ class Demo:
     def __str__(self) -> str:
         return "\n\n".join(
             [
-                "A simulated store: errors in metres, each second of each shopper's visit.",
+                "A simulated store: errors in metres, at each packet that a shopper sent.",
                 side_by_side(self.scores),
                 "Pictures:\n" + "\n".join(f"  {picture}" for picture in self.pictures),
             ]
@@ -47,26 +49,30 @@ def demo(*, output: FilePath = "radiofix-demo") -> Demo:
     log.info("Simulating a store and tracking its shoppers.")
     store = simulate("store", output=output)
     truth = store.truth.filter(pl.col("device").str.starts_with("shopper"))
-    heard = store.readings.group_by("device").agg(first=pl.min("time"), last=pl.max("time"))
-    seconds = truth.join(heard, "device", maintain_order="left").filter(
-        pl.col("time") % 1 == 0, pl.col("time").is_between("first", "last")
-    )
+    asked = store.at_packets().filter(pl.col("device").str.starts_with("shopper"))
     tracks = {
-        name: track(store.readings, site=store.site, at=seconds, **options)
+        name: track(store.readings, site=store.site, at=asked, **options)
         for name, options in progress(_METHODS.items(), total=len(_METHODS), label="Tracking")
     }
     scores = {name: score(rows, truth=truth) for name, rows in tracks.items()}
 
-    links = store.readings.join(seconds, "device", "semi").group_by("device", "anchor").len()
+    links = store.readings.join(asked, "device", "semi").group_by("device", "anchor").len()
     device, anchor, _ = links.sort("len", "device", "anchor").row(-1)
     pictures = [Path(output, name) for name in ("tracks.png", "errors.png", "link.png")]
-    drawn = {f"{name}: {scores[name].mean:.1f} m": tracks[name] for name in _DRAWN}
-    plot(drawn, site=store.site, truth=truth, devices=_widest_walkers(seconds), output=pictures[0])
+    walkers = _best_heard_walkers(asked)
+    drawn = {
+        f"{name}: {scores[name].mean:.1f} m": track(
+            store.readings, site=store.site, **_METHODS[name]
+        )
+        for name in _DRAWN
+    }
+    plot(drawn, site=store.site, truth=truth, devices=walkers, output=pictures[0])
     plot_errors(tracks, truth=truth, output=pictures[1])
     plot_link(store.readings, device=device, anchor=anchor, output=pictures[2])
     return Demo(scores, pictures)
 
 
-def _widest_walkers(truth: pl.DataFrame) -> list[str]:
-    spread = truth.group_by("device").agg(area=pl.std("x") * pl.std("y"))
-    return spread.drop_nulls().sort("area", "device")["device"].tail(2).to_list()
+def _best_heard_walkers(packets: pl.DataFrame) -> list[str]:
+    """Return the two shoppers who were heard in the most places."""
+    places = packets.group_by("device").agg(count=pl.struct(pl.col("x", "y") // 4).n_unique())
+    return places.sort("count", "device")["device"].tail(2).to_list()

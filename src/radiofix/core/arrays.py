@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Codes = NDArray[np.int32]
+Indices = NDArray[np.uint32]  # Unsigned, so that kernels skip the test for negative indices.
 Bools = NDArray[np.bool_]
 
 

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from typing import TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core import event
 
 from radiofix.core.errors import log
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+# numba compiles a function anew for each integer width and literal that it is called with.
+as_int = cast(Callable[[object], int], np.int64)
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
@@ -52,3 +56,8 @@ def inner_kernel(function: Function) -> Function:
     """
     compiler = njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, _nrt=False)
     return cast(Function, compiler(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each caller, for a function too small to be worth a call in a hot loop."""
+    return cast(Function, njit(inline="always", error_model="numpy")(function))

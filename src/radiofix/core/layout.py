@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from radiofix.core.arrays import Codes, Floats, Ints
 from radiofix.core.errors import InputError
@@ -67,7 +68,7 @@ class Layout:
         return distance
 
 
-def polygon(ring: Ring) -> shapely.Geometry:
+def polygon(ring: Ring) -> BaseGeometry:
     """Return the area inside a ring, also when the ring touches or crosses itself."""
     return shapely.make_valid(shapely.Polygon(ring), method="structure", keep_collapsed=False)
 

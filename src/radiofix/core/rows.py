@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from radiofix.core.arrays import Bools, Codes, Floats, starts_of
+from radiofix.core.arrays import Bools, Codes, Floats, Ints, group_by, starts_of
+from radiofix.core.compiled import kernel
 from radiofix.core.errors import counted, log
 from radiofix.core.ids import Labels
+from radiofix.core.parallel import in_parallel, shards
 from radiofix.core.readings import NO_PACKET, Readings
 
 
@@ -66,29 +68,66 @@ class Rows:
 
     def sorted(self) -> Recording:
         """Put the rows in an order that does not depend on the file's, and drop exact repeats."""
-        rows = self.numbers.with_columns(device=self.device.codes, anchor=self.anchor)
-        if self.floor.names:
-            rows = rows.with_columns(floor=self.floor.codes)
-        rows = rows.sort(
-            "device", "time", "anchor", "rssi", *(["packet"] if "packet" in rows else [])
-        )
-        rows = rows.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
-        if repeats := len(self.numbers) - len(rows):
+        packet = pl.col("packet").fill_null(NO_PACKET) if "packet" in self.numbers else NO_PACKET
+        numbers = self.numbers.with_columns(packet=packet, anchor=self.anchor)
+        keys = numbers.select("time", "anchor", "rssi", pl.col("packet").cast(pl.Int64))
+        order, starts = group_by(self.device.codes, len(self.device.names))
+        time, anchor, rssi, ids = (key.to_numpy(writable=True) for key in keys)
+
+        def sort(span: slice) -> tuple[Ints, Floats, Codes, Floats, Ints]:
+            rows = order[starts[span.start] : starts[span.stop]]
+            own = time[rows], anchor[rows], rssi[rows], ids[rows]
+            inner = _order_within(starts[span.start : span.stop + 1] - starts[span.start], *own)
+            return rows[inner], own[0][inner], own[1][inner], own[2][inner], own[3][inner]
+
+        rows, *columns = map(np.concatenate, zip(*in_parallel(sort, shards(starts)), strict=True))
+        if repeats := len(order) - len(rows):
             log.warning(f"Set aside {counted(repeats, 'row')} that repeated another exactly.")
-        sizes = np.bincount(rows["device"].to_numpy())
-        packet = pl.col("packet").fill_null(NO_PACKET) if "packet" in rows else NO_PACKET
-        rows = rows.with_columns(packet=packet).cast({"packet": pl.Int64})
+        sizes = np.diff(starts) if not repeats else np.bincount(self.device.codes[rows])
         readings = Readings(
             device_ids=self.device.names,
             anchor_ids=self.anchors.names,
             device=np.flatnonzero(sizes).astype(np.int32),
             starts=starts_of(sizes[sizes > 0]),
-            # numba compiles anew for read-only arrays, so they are all writable.
-            **{c: rows[c].to_numpy(writable=True) for c in ("time", "anchor", "rssi", "packet")},
+            **dict(zip(keys.columns, columns, strict=True)),
         )
         return Recording(
             readings=readings,
             dated=self.dated,
-            xy=rows.select("x", "y").to_numpy(order="c") if "x" in rows else None,
-            floor=Labels(self.floor.names, rows["floor"].to_numpy()) if self.floor.names else None,
+            xy=numbers.select("x", "y").to_numpy()[rows] if "x" in numbers else None,
+            floor=Labels(self.floor.names, self.floor.codes[rows]) if self.floor.names else None,
         )
+
+
+@kernel
+def _order_within(starts: Ints, time: Floats, anchor: Codes, rssi: Floats, packet: Ints) -> Ints:
+    """Order each group by the four keys, and leave out exact repeats.
+
+    Logs are nearly in order already, which a merge sort that skips ordered halves makes linear.
+    """
+    order, left, kept = np.arange(len(time)), np.empty(len(time), np.int64), 0
+
+    def before(i: int, j: int) -> bool:
+        return bool(
+            (time[i], anchor[i], rssi[i], packet[i]) < (time[j], anchor[j], rssi[j], packet[j])
+        )
+
+    for group in range(len(starts) - 1):
+        first, end, width = starts[group], starts[group + 1], 1
+        while width < end - first:
+            for middle in range(first + width, end, 2 * width):
+                if not before(order[middle], order[middle - 1]):
+                    continue
+                for i in range(width):
+                    left[i] = order[middle - width + i]
+                i, j, high = 0, middle, min(middle + width, end)
+                while i < width:
+                    if j < high and before(order[j], left[i]):
+                        order[j - width + i], j = order[j], j + 1
+                    else:
+                        order[j - width + i], i = left[i], i + 1
+            width *= 2
+        for k in range(first, end):
+            if k == first or before(order[kept - 1], order[k]):
+                order[kept], kept = order[k], kept + 1
+    return order[:kept]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from radiofix.core.arrays import Codes, Floats
 from radiofix.core.errors import InputError
@@ -46,7 +47,7 @@ class Walkable:
         return xy
 
 
-def _edge_points(area: shapely.Geometry) -> tuple[Floats, shapely.STRtree]:
+def _edge_points(area: BaseGeometry) -> tuple[Floats, shapely.STRtree]:
     dense = shapely.segmentize(area, max(0.2, area.length / _EDGE_POINTS))
     points = shapely.get_coordinates(dense)
     return points, shapely.STRtree(np.asarray(shapely.points(points)))

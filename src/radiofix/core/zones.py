@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from radiofix.core.arrays import Codes, Floats, Ints, starts_of
 from radiofix.core.compiled import inner_kernel, kernel
@@ -41,7 +42,7 @@ def zone_map(site: Site) -> ZoneMap:
     floor_ids = site.floor_ids
     floor = np.array([floor_ids.index(z.floor or floor_ids[0]) for z in site.zones], np.int32)
     regions = [polygon(zone.outline) for zone in site.zones]
-    taken: list[shapely.Geometry] = [shapely.Polygon() for _ in floor_ids]
+    taken: list[BaseGeometry] = [shapely.Polygon() for _ in floor_ids]
     for i in sorted(range(len(regions)), key=lambda i: regions[i].area):
         regions[i], taken[floor[i]] = regions[i] - taken[floor[i]], regions[i] | taken[floor[i]]
     edges = [_edges(region) for region in regions + taken]
@@ -64,11 +65,12 @@ def with_zones(fixes: Fixes, zones: ZoneMap, states: Floats) -> Fixes:
     return replace(fixes, zone=zone)
 
 
-def _edges(region: shapely.Geometry) -> Floats:
+def _edges(region: BaseGeometry) -> Floats:
     xy, ring = shapely.get_coordinates(
         shapely.get_rings(shapely.get_parts(region)), return_index=True
     )
-    return np.column_stack((xy[:-1], xy[1:]))[ring[:-1] == ring[1:]]
+    edges: Floats = np.column_stack((xy[:-1], xy[1:]))[ring[:-1] == ring[1:]]
+    return edges
 
 
 @kernel

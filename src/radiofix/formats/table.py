@@ -89,10 +89,11 @@ class Table:
         return cells.cast(pl.String)
 
     def labels(self, column: str, *, required: bool = True) -> Labels:
-        cells = self.text(column)
-        distinct = cells.drop_nulls().unique()
-        codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
-        names = tuple(unescape(distinct.str.strip_chars()))
+        distinct = pl.Categories.random()
+        coding = pl.first().cast(pl.Categorical(distinct))
+        cells = self.text(column).to_frame().lazy().select(coding).collect().to_series()
+        codes = cells.to_physical().cast(pl.Int32).fill_null(-1)
+        names = tuple(unescape(distinct.to_series().str.strip_chars()).fill_null(""))
         labels = Labels.joined([Labels(names, codes.to_numpy())])
         if required:
             self.refuse(labels.codes < 0, column, "which is no id.")

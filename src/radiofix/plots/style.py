@@ -8,7 +8,17 @@ MUTED = "#7b8794"
 FAINT = "#e4e7eb"
 PAPER = "#fafbfc"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999933")
+COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#000000",
+    "#999933",
+    "#882255",
+)
 
 styled = rc_context(
     {

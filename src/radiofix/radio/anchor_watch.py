@@ -66,7 +66,9 @@ class AnchorWatch:
         stuck = self._repeats >= _REPEATS_TO_IGNORE
         silent = np.where(self._missed >= _MISSED_TO_IGNORE, SILENT, WORKING)
         self.status = np.where(stuck, STUCK, silent).astype(np.int8)
-        for a in set(np.flatnonzero(stuck | (self._missed >= _MISSED_TO_NAME))) - self._named:
+        for a in (
+            set(np.flatnonzero(stuck | (self._missed >= _MISSED_TO_NAME)).tolist()) - self._named
+        ):
             self._named.add(a)
             fault = f"repeats {self._value[a]:.0f} dBm" if stuck[a] else "is silent"
             log.warning(

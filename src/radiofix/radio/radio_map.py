@@ -88,9 +88,7 @@ class _Places:
     def telling(self, anchor: int) -> Ints:
         """Return the places that say something of an anchor, evenly thinned if they are many."""
         rows = np.flatnonzero(self.noise[:, anchor] < 10 * self.shadow_db2)
-        return rows[
-            np.unique(np.linspace(0, len(rows) - 1, min(len(rows), _MOST_PLACES)).astype(int))
-        ]
+        return rows[:: len(rows) // _MOST_PLACES + 1]
 
     def correlation(self, xy: Floats, floor: Codes, rows: Ints, scale_m: float) -> Floats:
         dx, dy = xy[:, :1] - self.xy[rows, 0], xy[:, 1:] - self.xy[rows, 1]
@@ -101,7 +99,8 @@ class _Places:
     def covariance(self, anchor: int, rows: Ints, scale_m: float, share: float) -> Floats:
         smooth = self.correlation(self.xy[rows], self.floor[rows], rows, scale_m)
         rough = self.shadow_db2 * (1 - share) + self.noise[rows, anchor]
-        return self.shadow_db2 * share * smooth + np.diag(rough)
+        covariance: Floats = self.shadow_db2 * share * smooth + np.diag(rough)
+        return covariance
 
     def log_likelihood(self, scale_m: float, share: float) -> float:
         total, anchors = 0.0, self.noise.shape[1]

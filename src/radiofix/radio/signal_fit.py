@@ -46,7 +46,8 @@ def working_residuals(
     """Return each link's residual and its weight, with silences linearised about `expected`."""
     variance = shadow_db2 + model.fading_db2 / np.maximum(visits.readings, 1)
     width = HEARING_WIDTH * np.sqrt(shadow_db2 + model.fading_db2 / 2)
-    chance, slope = hearing.py_func((expected - model.threshold_dbm) / width)  # type: ignore[attr-defined]
+    margin = np.clip((expected - model.threshold_dbm) / width, -0.5, 0.5)
+    chance, slope = hearing.py_func(margin)  # type: ignore[attr-defined]
     rate = np.minimum(1 - (1 - model.hear_rate) ** visits.ticks[:, None], 0.97)
     pull = rate * slope / (width * (1 - rate * chance)) * visits.listening
     step = np.minimum(np.sqrt(variance), 1 / np.maximum(pull, 1e-9))
@@ -72,7 +73,7 @@ def fit_signal(
     heard = visits.heard > 0
     _, place, crowd = np.unique(visits.place, return_inverse=True, return_counts=True)
     share = 1 / crowd[place]  # Visits to one place share its shadows, so together they count once.
-    fading_db2 = _shrunk(*visits.scatter.sum(axis=0), prior.fading_db2)
+    fading_db2 = _shrunk(visits.scatter[:, 0].sum(), visits.scatter[:, 1].sum(), prior.fading_db2)
     model = replace(start, fading_db2=max(fading_db2, 2.0))
     judged = visits.power_db
     if surveyed:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from radiofix.core.arrays import Codes, Floats, require_array
-from radiofix.core.compiled import inner_kernel
+from radiofix.core.compiled import inlined
 from radiofix.core.layout import Layout
 from radiofix.core.vector_math import f32
 from radiofix.radio.path_loss import FREE_SPACE_EXPONENT
@@ -31,7 +31,7 @@ class SignalModel:
     threshold_dbm: Floats  # Half of the signals at this level are too weak to be heard.
     level_db2: Floats  # how unsure each anchor's own level is
     exponent_variance: Floats
-    site_exponent_variance: float = 0.25**2  # how unsure their common part is
+    site_exponent_variance: float = 0.45**2  # how unsure their common part is
     slab_db: float = 12.0
     slab_db2: float = 4.0**2
     shadow_db2: float = 16.0  # belongs to the place
@@ -88,12 +88,12 @@ class SignalModel:
         return self.level_dbm - self.exponent * loss - self.slab_db * slabs
 
 
-@inner_kernel
+@inlined
 def hearing(margin: np.float32) -> tuple[np.float32, np.float32]:
     """Return the chance to be heard, and its slope, at a margin above the threshold.
 
-    The margin is in units of HEARING_WIDTH. The curve is a cubic that stands in for the normal
-    distribution's. `hearing.py_func` does the same for arrays.
+    The margin is in units of HEARING_WIDTH, from -1/2 to 1/2. The curve is a cubic that stands in
+    for the normal distribution's. `hearing.py_func` does the same for arrays.
     """
-    u = np.minimum(np.maximum(margin + f32(0.5), f32(0)), f32(1))
+    u = margin + f32(0.5)
     return u * u * (f32(3) - f32(2) * u), f32(6) * u * (f32(1) - u)

@@ -35,11 +35,11 @@ class Visits:
         floor: Codes,
         power_db: Floats,
         status: Status,
-        place_m: float,
+        place: Ints,
         most: int,
     ) -> Self:
         """Gather ticks, each with its position, into at most so many visits. Floors below 0 are skipped."""
-        anchors, place = status.shape[1], places_of(xy, floor, place_m)
+        anchors = status.shape[1]
         key = np.unique(place, return_inverse=True)[1] * len(ticks.stays) + owners_of(ticks.stays)
         keys, first = np.unique(key, return_index=True)
         chosen = np.flatnonzero(floor[first] >= 0)
@@ -52,7 +52,7 @@ class Visits:
         link = owner * anchors + ticks.anchor
 
         def by_link(values: Floats) -> Floats:
-            return np.bincount(link, values, rows * anchors).reshape(rows, anchors)
+            return np.bincount(link, values, rows * anchors).reshape(rows, anchors).astype(float)
 
         def mean(values: Floats) -> Floats:
             return np.bincount(visit, values, rows) / np.maximum(count, 1)
@@ -79,10 +79,3 @@ class Visits:
 
     def __len__(self) -> int:
         return len(self.place)
-
-
-def places_of(xy: Floats, floor: Codes, place_m: float) -> Ints:
-    """Return a number for the square, of the given side, that each point is in."""
-    column, row = np.floor(xy / place_m).astype(np.int64).T
-    number: Ints = (floor.astype(np.int64) << 54) + (column << 27) + row
-    return number

@@ -52,6 +52,14 @@ class Simulation:
     truth: pl.DataFrame  # time, device, x, y, floor
     survey: pl.DataFrame  # readings with x, y, floor
 
+    def at_packets(self) -> pl.DataFrame:
+        """Return the truth at the time of each packet that was heard."""
+        gap = pl.col("time").diff().over("device", "packet").fill_null(math.inf)
+        sent = self.readings.filter(gap > 1).select("time", "device")
+        return sent.join_asof(
+            self.truth, on="time", by="device", strategy="nearest", check_sortedness=False
+        )
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RouteSimulation(Simulation):

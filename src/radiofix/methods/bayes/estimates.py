@@ -63,7 +63,7 @@ def summarise(
             x, y, z = (
                 x + weight[i] * grid.x[cell[i]],
                 y + weight[i] * grid.y[cell[i]],
-                grid.z[cell[i]],
+                float(grid.z[cell[i]]),
             )
     x, y = x / layers[best], y / layers[best]
     for i in range(len(cell)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radiofix.core.arrays import Codes, Floats, Singles
-from radiofix.core.compiled import inner_kernel
+from radiofix.core.compiled import inlined, inner_kernel
 from radiofix.core.layout import Layout
 from radiofix.core.vector_math import f32, log32
 from radiofix.methods.bayes.grid import Grid
@@ -24,6 +24,9 @@ SILENCE_WEIGHT = 0.9
 # Outside, all anchors sound alike, which would explain away any misfit but for this cost.
 OUTSIDE_COST = 0.12  # for each anchor that hears the device
 _NEARNESS = 0.75
+
+_VECTOR = 32  # Loops run over whole vectors, because a remainder is several times slower.
+_FAINTEST_MARGIN = -0.38  # An anchor would hear 4% of such signals.
 
 # Rows of the anchors' table and of the bench. The first four are common to both.
 X, Y, Z, STOREY, LEVEL, SLOPE, THRESHOLD, SHADOW = range(8)
@@ -98,7 +101,7 @@ def field_of(
 
 def new_bench(cells: int) -> Singles:
     """Return rows with a value for each cell in play, over which sums run as vectors."""
-    return np.empty((POWER + 1, cells), np.float32)
+    return np.empty((POWER + 1, cells + _VECTOR), np.float32)
 
 
 @inner_kernel
@@ -118,13 +121,13 @@ def weigh(
     Shadowing outlasts a tick, so a tick counts for less than a whole observation, and the less
     the sooner it follows the last: tanh is the rate at which a first-order process gives news.
     """
-    n = len(cell)
+    n = -(-len(cell) // _VECTOR) * _VECTOR
     novelty = f32(min(math.tanh(gap_s / (2 * SHADOW_LASTS_S * field.hear_rate)), MOST_NOVELTY))
     expected, doubt, likelihood = bench[_EXPECTED], bench[_DOUBT], bench[LIKELIHOOD]
     pull, stiffness, firmness = bench[_PULL], bench[_STIFFNESS], 1 / power.variance_db2
     outside_cost = novelty * OUTSIDE_COST * (ticks.starts[tick + 1] - ticks.starts[tick])
     for i in range(n):
-        c = cell[i]
+        c = cell[min(i, len(cell) - 1)]
         side = int(grid.layer[c] == grid.floors)
         bench[X, i], bench[Y, i], bench[Z, i] = grid.x[c], grid.y[c], grid.z[c]
         bench[STOREY, i], bench[POWER, i] = field.storey[grid.floor[c]], power.guess_db[side]
@@ -137,7 +140,7 @@ def weigh(
         a = ticks.anchor[link]
         if status[a] == STUCK:
             continue
-        _expect(field, a, cell, bench)
+        _expect(field, a, cell, n, bench)
         level = f32(ticks.level[link])
         fading_db2 = novelty * field.fading_db2 / ticks.readings[link]
         noise = f32(NOISE_MARGIN * (field.anchors[SHADOW, a] + fading_db2))
@@ -150,15 +153,14 @@ def weigh(
             likelihood[i] += novelty * (log32(inverse) - clipped * (z - clipped * f32(0.5)))
             pull[i] += novelty * clipped * scale
             stiffness[i] += novelty * scale * scale
-    loudest_db = max(power.guess_db[0], power.guess_db[1])
-    _weigh_silence(field, ticks, tick, status, cell, loudest_db, novelty * SILENCE_WEIGHT, bench)
+    _weigh_silence(field, ticks, tick, status, cell, n, novelty * f32(SILENCE_WEIGHT), bench)
     variance = f32(0)
-    for i in range(n):  # Laplace's method
+    for i in range(len(cell)):  # Laplace's method
         shift = pull[i] / stiffness[i]
         likelihood[i] += pull[i] * shift * f32(0.5)
         bench[POWER, i] += shift
         variance += f32(1) / stiffness[i]
-    return float(variance / n)
+    return float(variance / len(cell))
 
 
 @inner_kernel
@@ -166,14 +168,19 @@ def hearing_width(field: Field) -> np.float32:
     return f32(HEARING_WIDTH * math.sqrt(field.shadow_db2 + field.fading_db2 / 2))
 
 
+@inlined
+def _within_reach(margin: np.float32) -> np.float32:
+    return min(max(margin, f32(-0.5)), f32(0.5))
+
+
 @inner_kernel
-def _expect(field: Field, a: int, cell: Codes, bench: Singles) -> None:
+def _expect(field: Field, a: int, cell: Codes, n: int, bench: Singles) -> None:
     """Fill in the level that an anchor expects from each cell and, with a map, its doubt."""
     own = field.anchors[:, a]
     ax, ay, az, storey, level, slope = own[X], own[Y], own[Z], own[STOREY], own[LEVEL], own[SLOPE]
     x, y, z, storeys, power = bench[X], bench[Y], bench[Z], bench[STOREY], bench[POWER]
     expected, doubt, slab = bench[_EXPECTED], bench[_DOUBT], f32(field.slab_db)
-    for i in range(len(cell)):
+    for i in range(n):
         dx, dy, dz = x[i] - ax, y[i] - ay, z[i] - az
         loss = slope * log32(dx * dx + dy * dy + dz * dz + f32(NEAR_FIELD_M2))
         expected[i] = power[i] + level - loss - slab * abs(storeys[i] - storey)
@@ -186,7 +193,13 @@ def _expect(field: Field, a: int, cell: Codes, bench: Singles) -> None:
 
 @inner_kernel
 def _weigh_nearness(
-    field: Field, ticks: Ticks, tick: int, status: Status, n: int, novelty: float, bench: Singles
+    field: Field,
+    ticks: Ticks,
+    tick: int,
+    status: Status,
+    n: int,
+    novelty: np.float32,
+    bench: Singles,
 ) -> None:
     """Favour cells near the loud anchors, as the weighted centroid does.
 
@@ -216,12 +229,12 @@ def _weigh_silence(
     tick: int,
     status: Status,
     cell: Codes,
-    power_db: float,
-    weight: float,
+    n: int,
+    share: np.float32,
     bench: Singles,
 ) -> None:
     """Count against a cell each working anchor that should have heard it and did not."""
-    n, anchors = len(cell), field.anchors
+    anchors, power_db = field.anchors, bench[POWER, 0]
     expected, unheard, pull, stiffness = (
         bench[_EXPECTED],
         bench[_UNHEARD],
@@ -229,12 +242,14 @@ def _weigh_silence(
         bench[_STIFFNESS],
     )
     left, right, bottom, top = bench[X, 0], bench[X, 0], bench[Y, 0], bench[Y, 0]
-    for i in range(n):
+    for i in range(len(cell)):
         left, right = min(left, bench[X, i]), max(right, bench[X, i])
         bottom, top = min(bottom, bench[Y, i]), max(top, bench[Y, i])
+        power_db = max(power_db, bench[POWER, i])
+    for i in range(n):
         unheard[i] = 1
     width = hearing_width(field)
-    rate, steep, share = f32(field.hear_rate), f32(1) / width, f32(weight)
+    rate, steep = f32(field.hear_rate), f32(1) / width
     for a in range(anchors.shape[1]):
         dx = max(left - anchors[X, a], anchors[X, a] - right, f32(0))
         dy = max(bottom - anchors[Y, a], anchors[Y, a] - top, f32(0))
@@ -242,19 +257,19 @@ def _weigh_silence(
             dx * dx + dy * dy + f32(NEAR_FIELD_M2)
         )
         threshold = anchors[THRESHOLD, a]
-        if loudest + power_db < threshold - width / 2 or status[a] != WORKING:
+        if loudest + power_db < threshold + _FAINTEST_MARGIN * width or status[a] != WORKING:
             continue
         heard = False
         for link in range(ticks.starts[tick], ticks.starts[tick + 1]):
             heard |= ticks.anchor[link] == a
         if heard:
             continue
-        _expect(field, a, cell, bench)
+        _expect(field, a, cell, n, bench)
         for i in range(n):
-            chance, slope = hearing((expected[i] - threshold) * steep)
+            chance, slope = hearing(_within_reach((expected[i] - threshold) * steep))
             missed = f32(1) - rate * chance
             score = rate * slope * steep / missed
-            unheard[i] = max(unheard[i] * missed, f32(1e-30))
+            unheard[i] = unheard[i] * missed + f32(1e-30)
             pull[i] -= share * score
             stiffness[i] += share * score * score
     for i in range(n):
@@ -286,7 +301,7 @@ def shadow_error_m2(field: Field, x: float, y: float, z: float, power_db: float)
         distance2 = dx * dx + dy * dy + dz * dz + f32(NEAR_FIELD_M2)
         level = anchors[LEVEL, a] - anchors[SLOPE, a] * log32(distance2) + f32(power_db)
         # Before thresholds are learned they lie above any signal, and every anchor counts.
-        heard = hearing((level - anchors[THRESHOLD, a]) * steep)[0] + f32(
+        heard = hearing(_within_reach((level - anchors[THRESHOLD, a]) * steep))[0] + f32(
             anchors[THRESHOLD, a] >= 0
         )
         pull = f32(2) * anchors[SLOPE, a] / distance2

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radiofix.core.arrays import Codes, Floats, Singles
-from radiofix.core.compiled import inner_kernel
+from radiofix.core.compiled import as_int, inner_kernel
 from radiofix.core.vector_math import f32
 from radiofix.methods.bayes import evidence
 from radiofix.methods.bayes.evidence import LIKELIHOOD, POWER, Field, Power
@@ -17,6 +17,8 @@ from radiofix.radio.anchor_watch import Status
 from radiofix.radio.ticks import Ticks
 
 PRUNE = 3e-5  # A cell with less than this share of the likeliest cell's belief is let go.
+_BOLDER_IN_SILENCE = 100.0  # In a long gap the belief spreads far, and its rim is costly.
+_FAINT = 0.01  # The least move, beside that share.
 LONGEST_MOVE_S = 15  # Beyond this much silence, a share of the belief starts afresh instead.
 POWER_DRIFT_DB2_PER_S = 0.15
 POWER_JITTER_DB2 = 7.0
@@ -71,13 +73,14 @@ def silent_seconds(gap_s: float) -> int:
 
 
 @inner_kernel
-def drift(grid: Grid, work: Work) -> None:
-    """Move the belief through a silent second."""
-    used = _move(grid, work)
+def drift(grid: Grid, work: Work, gap_s: float) -> None:
+    """Move the belief through one second of a gap."""
+    prune = work.prune * (_BOLDER_IN_SILENCE if gap_s > LONGEST_MOVE_S / 2 else 1)
+    used = _move(grid, work, prune)
     release(work.sheet, used)
     for i in range(used):
         work.bench[LIKELIHOOD, i] = 1
-    _keep(work, used)
+    _keep(work, used, prune)
 
 
 @inner_kernel
@@ -96,13 +99,13 @@ def observe(
     if memory[DISTRUST] > _DISTRUST_TO_RESTART:
         restart, memory[DISTRUST] = max(restart, _RESTART_SHARE), 0
         memory[POWER_DB2] += POWER_JITTER_DB2
-    believed, seed = _move(grid, work), 0.0
+    believed, seed = _move(grid, work, work.prune), 0.0
     near = evidence.loudest_anchor(field, ticks, tick, status)
     if restart:
         believed, seed = _reseed(grid, field, near, restart, sheet, believed)
     used = believed
     for probe in grid.probes[near]:
-        used = claim(sheet, used, probe)
+        used = claim(sheet, used, as_int(probe))
     release(sheet, used)
 
     lasting_db2 = min(memory[POWER_DB2] + POWER_DRIFT_DB2_PER_S * min(gap_s, 1e9), field.power_db2)
@@ -124,7 +127,7 @@ def observe(
     memory[DISTRUST] = max(memory[DISTRUST] + best - top - _DISTRUST_FADES, 0)
     for i in range(believed):
         likelihood[i] = math.exp(max(likelihood[i] - top, f32(-30)))
-    _keep(work, believed)
+    _keep(work, believed, work.prune)
     _update_power(grid, work, power, lasting_db2, within_db2)
     memory[LAST_TICK], memory[TICKS_SEEN] = math.ceil(ticks.time[tick]), memory[TICKS_SEEN] + 1
     return restart, seed
@@ -163,9 +166,9 @@ def _update_power(
 
 
 @inner_kernel
-def _move(grid: Grid, work: Work) -> int:
+def _move(grid: Grid, work: Work, prune: float) -> int:
     rows = int(work.memory[ROWS])
-    return move(grid, work.cell[:rows], work.mass, work.prune / 200, work.sheet)
+    return move(grid, work.cell[:rows], work.mass, prune * _FAINT, work.sheet)
 
 
 @inner_kernel
@@ -178,8 +181,8 @@ def _reseed(
     for cell in range(len(grid.x)):
         if (grid.x[cell] - x) ** 2 + (grid.y[cell] - y) ** 2 < reach2:
             used = claim(sheet, used, cell)
-    for cell in grid.probes[anchor]:  # An anchor may be far from every floor.
-        used = claim(sheet, used, cell)
+    for probe in grid.probes[anchor]:  # An anchor may be far from every floor.
+        used = claim(sheet, used, as_int(probe))
     total = 0.0
     for i in range(used):
         total += grid.prior[sheet.cell[i]]
@@ -191,7 +194,7 @@ def _reseed(
 
 
 @inner_kernel
-def _keep(work: Work, used: int) -> None:
+def _keep(work: Work, used: int, prune: float) -> None:
     """Make the belief the sheet times the likelihood, normalised, without its faintest cells.
 
     The bench's likelihoods and powers, and the cells' weights, are left in line with it.
@@ -206,7 +209,7 @@ def _keep(work: Work, used: int) -> None:
         peak, total = max(peak, weight[i]), total + weight[i]
     kept = 0
     for i in range(used):
-        if weight[i] > peak * work.prune:
+        if weight[i] > peak * prune:
             scale = bench[LIKELIHOOD, i] / total
             for gait in range(GAITS):
                 work.mass[kept, gait] = sheet.mass[i, gait] * scale

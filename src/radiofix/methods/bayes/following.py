@@ -51,7 +51,8 @@ def follow(
     comes back with no cells, and is to be rebuilt from that tick if the stay goes on.
     """
     memory = np.array([belief.memory for belief in beliefs])
-    cell, mass = (np.concatenate([belief[i] for belief in beliefs]) for i in (1, 2))
+    cell = np.concatenate([belief.cell for belief in beliefs])
+    mass = np.concatenate([belief.mass for belief in beliefs])
     rows = np.empty((len(ticks.time), estimates.COLUMNS))
     cell, mass = _follow(
         grid, field, ticks, status, memory, cell, mass, new_work(grid, prune), rows
@@ -109,8 +110,9 @@ def _follow(
 def _estimate(
     grid: Grid, field: Field, ticks: Ticks, tick: int, status: Status, work: Work, out: Floats
 ) -> None:
-    for _ in range(silent_seconds(seconds_before(work, ticks.time[tick]))):
-        drift(grid, work)
+    gap_s = seconds_before(work, ticks.time[tick])
+    for _ in range(silent_seconds(gap_s)):
+        drift(grid, work, gap_s)
     observe(grid, field, ticks, tick, status, work)
     out[estimates.TIME], out[estimates.HEARD] = ticks.time[tick], 1
     out[estimates.POWER_DB] = work.memory[POWER_DB]

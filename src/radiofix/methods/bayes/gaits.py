@@ -6,7 +6,7 @@ Chances are for one second.
 import numpy as np
 
 from radiofix.core.arrays import Singles
-from radiofix.core.compiled import inner_kernel
+from radiofix.core.compiled import inlined
 from radiofix.core.vector_math import f32
 
 HEADINGS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
@@ -22,7 +22,7 @@ FIRST_GUESS = np.array([0.3 / STILL] * STILL + [0.7 / MOVING] * MOVING, np.float
 TURN = 0.03  # by 45 degrees, to each side
 VEER = 0.02 / WAYS  # to each heading
 SHIFT = 0.02  # to the other speed
-_STOP, _GO, _PARK, _UNPARK = 1 / 40, 1 / 5, 1 / 50, 1 / 300
+_STOP, _GO, _PARK, _UNPARK = 1 / 40, 1 / 5, 1 / 50, 1 / 150
 KEEP = 1 - 2 * TURN - WAYS * VEER - SHIFT - _STOP
 # From parked, pausing and moving (rows) to parked, pausing and each moving gait (columns).
 ONWARD = np.array(
@@ -32,7 +32,7 @@ ONWARD = np.array(
 BACKWARD = ONWARD.T.copy()
 
 
-@inner_kernel
+@inlined
 def change(mass: Singles, i: int, coupling: Singles, out: Singles, j: int) -> None:
     """Mix the gaits of row `i` into row `j`. Turns are symmetric, so only `coupling` has a way."""
     parked, pausing = mass[i, PARKED], mass[i, PAUSING]
@@ -43,12 +43,10 @@ def change(mass: Singles, i: int, coupling: Singles, out: Singles, j: int) -> No
     for gait in range(STILL):
         staying = parked * coupling[0, gait] + pausing * coupling[1, gait]
         out[j, gait] = staying + (slow + brisk) * coupling[2, gait]
-    for own, other, total in ((STILL, STILL + WAYS, slow), (STILL + WAYS, STILL, brisk)):
-        for way in range(WAYS):
-            sides = mass[i, own + (way + 1) % WAYS] + mass[i, own + (way + WAYS - 1) % WAYS]
-            out[j, own + way] = (
-                f32(KEEP) * mass[i, own + way]
-                + f32(TURN) * sides
-                + f32(SHIFT) * mass[i, other + way]
-                + (f32(VEER) * total + starting)
-            )
+    slow, brisk = f32(VEER) * slow + starting, f32(VEER) * brisk + starting
+    for way in range(WAYS):
+        own, left, right = STILL + way, STILL + (way + 1) % WAYS, STILL + (way + WAYS - 1) % WAYS
+        a, a_sides = mass[i, own], mass[i, left] + mass[i, right]
+        b, b_sides = mass[i, own + WAYS], mass[i, left + WAYS] + mass[i, right + WAYS]
+        out[j, own] = f32(KEEP) * a + f32(TURN) * a_sides + f32(SHIFT) * b + slow
+        out[j, own + WAYS] = f32(KEEP) * b + f32(TURN) * b_sides + f32(SHIFT) * a + brisk

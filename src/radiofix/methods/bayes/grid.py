@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from radiofix.core.arrays import Codes, Floats, Singles, owners_of, starts_of
+from radiofix.core.arrays import Codes, Floats, Indices, Singles, owners_of, starts_of
 from radiofix.core.layout import Layout, polygon
 from radiofix.core.walkable import Walkable
 from radiofix.methods.bayes.gaits import HEADINGS
@@ -41,7 +41,7 @@ class Grid(NamedTuple):
     floor: Codes  # for a cell outside, the floor that is level with the ground
     layer: Codes  # the floor, or the number of floors for a cell outside
     prior: Singles
-    hop: Codes  # (cells, moving gaits, 2): where a second's walk ends, short and long
+    hop: Indices  # (cells, moving gaits, 2): where a second's walk ends, short and long
     hop_chance: Singles
     portal: Codes  # (cells, 3): the cell below, the one above, and one across the outline
     portal_chance: Singles
@@ -71,8 +71,6 @@ def build_grid(layout: Layout, walkable: Walkable, cell_m: float) -> Grid:
     origin = xy.mean(axis=0).round()
     hop, hop_chance = map(np.concatenate, zip(*(each.hops() for each in lattices), strict=True))
     portal, portal_chance = _portals(layout, lattices, starts, ground)
-    about = layout.anchor_xyz[:, None, :2] + 4 * cell_m * np.array([(0, 0), *HEADINGS[::2]])
-    probes = [lattices[i].nearest(about.reshape(-1, 2)) + starts[i] for i in range(len(lattices))]
     return Grid(
         origin=origin,
         cell_m=cell_m,
@@ -83,11 +81,11 @@ def build_grid(layout: Layout, walkable: Walkable, cell_m: float) -> Grid:
         floor=floor,
         layer=layer,
         prior=_prior(layout, xy, int(starts[floors])),
-        hop=hop + starts[layer, None, None],
+        hop=(hop + starts[layer, None, None]).astype(np.uint32),
         hop_chance=hop_chance.astype(np.float32),
         portal=portal,
         portal_chance=portal_chance,
-        probes=np.column_stack(probes).reshape(len(about), -1),
+        probes=_probes(layout, lattices, starts),
     )
 
 
@@ -101,6 +99,18 @@ def _prior(layout: Layout, xy: Floats, inside: int) -> Singles:
     if hull.area > layout.spacing_m**2:
         prior[~shapely.intersects_xy(hull.buffer(0.3), xy[:, 0], xy[:, 1])] *= _BEYOND_ANCHORS
     return prior
+
+
+def _probes(layout: Layout, lattices: list[Lattice], starts: Codes) -> Codes:
+    about = layout.anchor_xyz[:, None, :2] + 4 * lattices[0].cell_m * np.array(
+        [(0, 0), *HEADINGS[::2]]
+    )
+    points, floors = about.reshape(-1, 2), len(layout.floor_ids)
+    probes = [lattices[i].nearest(points) + starts[i] for i in range(floors)]
+    if len(lattices) > floors:
+        cell = lattices[-1].nearest(points, OUTSIDE_M[0] + 2 * layout.spacing_m)
+        probes.append(np.where(cell >= 0, cell + starts[floors], probes[0]))
+    return np.column_stack(probes).reshape(len(about), -1)
 
 
 def _portals(

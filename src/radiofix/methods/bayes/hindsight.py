@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radiofix.core.arrays import Codes, Floats, Ints, Singles
-from radiofix.core.compiled import inner_kernel
+from radiofix.core.compiled import as_int, inner_kernel
 from radiofix.core.vector_math import f32
 from radiofix.methods.bayes import estimates
 from radiofix.methods.bayes.estimates import Estimates, summarise
@@ -89,7 +89,7 @@ def _smooth(
 ) -> None:
     count = 0
     for stay in range(len(ticks.stays) - 1):
-        frames = 0
+        frames = as_int(0)
         for item in range(MEMORY):
             work.memory[item] = 0
         for tick in range(ticks.stays[stay], ticks.stays[stay + 1]):
@@ -97,7 +97,7 @@ def _smooth(
             for remaining in range(silent_seconds(gap_s), -1, -1):
                 restart = seed = 0.0
                 if remaining:
-                    drift(grid, work)
+                    drift(grid, work, gap_s)
                 else:
                     restart, seed = observe(grid, field, ticks, tick, status[epoch[tick]], work)
                 rows = int(work.memory[ROWS])

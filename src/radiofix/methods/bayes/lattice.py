@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from radiofix.core.arrays import Codes, Floats
 from radiofix.methods.bayes.gaits import HEADINGS, MOVING, STILL, VELOCITY, WAYS
@@ -23,7 +24,7 @@ class Lattice:
     cell_m: float
 
     @classmethod
-    def over(cls, free: shapely.Geometry, walls: shapely.Geometry, cell_m: float) -> Self:
+    def over(cls, free: BaseGeometry, walls: BaseGeometry, cell_m: float) -> Self:
         """A cell stands at its centre or, where that is blocked, at another free point in it."""
         low, high = np.reshape(free.bounds, (2, 2))
         shape = np.maximum(np.ceil((high - low) / cell_m), 1).astype(int)

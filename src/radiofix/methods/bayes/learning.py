@@ -5,6 +5,7 @@ Each round tracks a sample of the traffic, then fits the signal model to where i
 
 import numpy as np
 
+from radiofix.core.arrays import Floats
 from radiofix.core.parallel import in_parallel, shards
 from radiofix.methods.bayes import estimates
 from radiofix.methods.bayes.hindsight import smooth
@@ -38,19 +39,20 @@ def visits_in(stage: Stage, model: SignalModel, ticks: Ticks, status: Status) ->
     """Track the ticks, and return what was heard where."""
     field = stage.field(model)
 
-    def at_ticks(span: slice) -> np.ndarray:
+    def at_ticks(span: slice) -> Floats:
         own = np.arange(ticks.stays[span.start], ticks.stays[span.stop])
         rows = smooth(stage.grid, field, stays_in(ticks, span), status, own).rows
         return rows[rows[:, estimates.HEARD] > 0]
 
     rows = np.concatenate(list(in_parallel(at_ticks, shards(ticks.stays, smallest=100))))
+    xy, floor = rows[:, [estimates.X, estimates.Y]], rows[:, estimates.FLOOR].astype(np.int32)
     return Visits.of(
         ticks,
-        xy=rows[:, [estimates.X, estimates.Y]],
-        floor=rows[:, estimates.FLOOR].astype(np.int32),
+        xy=xy,
+        floor=floor,
         power_db=rows[:, estimates.POWER_DB],
         status=status,
-        place_m=_PLACE_IN_CELLS * stage.grid.cell_m,
+        place=stage.places(xy, floor, _PLACE_IN_CELLS * stage.grid.cell_m),
         most=stage.most_visits,
     )
 

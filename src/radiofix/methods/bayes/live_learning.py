@@ -15,11 +15,11 @@ from radiofix.radio.ticks import Ticks, join, take
 StayKey = tuple[str, float]  # the device, and the time of the stay's first reading
 
 _EXCERPT_EPOCHS = 4
-_TICKS_PER_ANCHOR, _TICKS_KEPT = 50, (1500, 20_000)
+_TICKS_PER_ANCHOR, _TICKS_KEPT = 30, (1500, 20_000)
 _REMEMBER_S = 86_400.0
 # Learn again when the traffic has grown by this share, so that early lessons come quickly and
 # later ones cost little; but at least once in so many ticks or seconds.
-_GROWTH, _MOST_TICKS_BETWEEN, _MOST_S_BETWEEN = 0.4, 300_000, 3600.0
+_GROWTH, _MOST_TICKS_BETWEEN, _MOST_S_BETWEEN = 0.6, 300_000, 3600.0
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radiofix.core.arrays import Codes, Singles
-from radiofix.core.compiled import inner_kernel
+from radiofix.core.compiled import as_int, inner_kernel
 from radiofix.core.vector_math import f32
 from radiofix.methods.bayes.gaits import BACKWARD, GAITS, MOVING, ONWARD, STILL, change
 from radiofix.methods.bayes.grid import PORTALS, Grid
@@ -48,11 +48,13 @@ def move(grid: Grid, cell: Codes, mass: Singles, faint: float, sheet: Sheet) -> 
 
     A move of less than `faint` is dropped, which keeps the belief from spreading thin.
     """
-    used, mixed, least = 0, sheet.spare, f32(faint)
-    for here in cell:
-        used = claim(sheet, used, here)
+    # Flat arrays and unsigned indices leave the inner loop nothing to look up but its cells.
+    hop, hop_chance, into = grid.hop.flat, grid.hop_chance.flat, sheet.mass.flat
+    used, row, mixed, least = as_int(0), sheet.row, sheet.spare, f32(faint)
+    for own in cell:
+        used = claim(sheet, used, as_int(own))
     for i in range(len(cell)):
-        here = cell[i]
+        here = np.uint32(cell[i])
         change(mass, i, ONWARD, mixed, 0)
         for gait in range(STILL):
             sheet.mass[i, gait] += mixed[0, gait]
@@ -62,17 +64,16 @@ def move(grid: Grid, cell: Codes, mass: Singles, faint: float, sheet: Sheet) -> 
             walking += leaving
             if leaving > least:
                 for tap in range(2):
-                    there = grid.hop[here, gait, tap]
-                    if sheet.row[there] < 0:
-                        used = claim(sheet, used, there)
-                    share = leaving * grid.hop_chance[here, gait, tap]
-                    sheet.mass[sheet.row[there], STILL + gait] += share
+                    k = np.uint32(2 * (here * MOVING + gait) + tap)
+                    if row[hop[k]] < 0:
+                        used = claim(sheet, used, as_int(hop[k]))
+                    into[np.uint32(row[hop[k]] * GAITS + STILL + gait)] += leaving * hop_chance[k]
         for way in range(PORTALS):
             chance, there = grid.portal_chance[here, way], grid.portal[here, way]
             if walking * chance > least:
-                used = claim(sheet, used, there)
+                used = claim(sheet, used, as_int(there))
                 for gait in range(STILL, GAITS):
-                    sheet.mass[sheet.row[there], gait] += mixed[0, gait] * chance
+                    sheet.mass[row[there], gait] += mixed[0, gait] * chance
     return used
 
 
@@ -81,7 +82,7 @@ def move_back(grid: Grid, sheet: Sheet, cell: Codes, worth: Singles) -> None:
     """The transpose of `move`: from the worth of the sheet's states, that of a second before."""
     ahead = sheet.spare
     for i in range(len(cell)):
-        here = cell[i]
+        here = np.uint32(cell[i])
         for gait in range(STILL):
             ahead[0, gait] = sheet.mass[sheet.row[here], gait] if sheet.row[here] >= 0 else 0
         for gait in range(MOVING):
@@ -89,7 +90,9 @@ def move_back(grid: Grid, sheet: Sheet, cell: Codes, worth: Singles) -> None:
             for tap in range(2):
                 row = sheet.row[grid.hop[here, gait, tap]]
                 if row >= 0:
-                    total += sheet.mass[row, STILL + gait] * grid.hop_chance[here, gait, tap]
+                    total += (
+                        sheet.mass[np.uint32(row), STILL + gait] * grid.hop_chance[here, gait, tap]
+                    )
             ahead[0, STILL + gait] = total
         for way in range(PORTALS):
             chance, row = grid.portal_chance[here, way], sheet.row[grid.portal[here, way]]

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from radiofix.core.arrays import Codes, Floats, Ints
 from radiofix.core.errors import InputError
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.layout import Layout
@@ -47,6 +48,12 @@ class Stage:
     @property
     def most_visits(self) -> int:
         return min(_MOST_VISITS, _MOST_LINKS // len(self.layout.anchor_ids))
+
+    def places(self, xy: Floats, floor: Codes, side_m: float) -> Ints:
+        """Return a number for the square, of the given side, that each point is in."""
+        column, row = np.floor((xy - self.layout.bounds[0, :2]) / side_m).astype(np.int64).T
+        number: Ints = (floor.astype(np.int64) << 54) + (column << 27) + row
+        return number
 
     def field(self, model: SignalModel) -> Field:
         return field_of(model, self.radio_map, self.layout, self.grid, live=self.live)

@@ -14,7 +14,7 @@ from radiofix.methods.model import HeldOut
 from radiofix.radio.radio_map import fit_radio_map
 from radiofix.radio.signal_fit import fit_signal
 from radiofix.radio.ticks import Ticks, take, tick_edges, ticks_of
-from radiofix.radio.visits import Visits, places_of
+from radiofix.radio.visits import Visits
 
 _PLACE_IN_CELLS = 2
 _FOLDS = 4
@@ -31,14 +31,14 @@ class _Surveyed:
     floor: Codes
 
     def stage_from(self, used: Bools) -> Stage:
-        stage = self.tracker.stage
+        stage, floor = self.tracker.stage, np.where(used, self.floor, -1).astype(np.int32)
         visits = Visits.of(
             self.ticks,
             xy=self.xy,
-            floor=np.where(used, self.floor, -1).astype(np.int32),
+            floor=floor,
             power_db=np.zeros(len(used)),
             status=self.tracker.status_at(self.ticks),
-            place_m=_PLACE_IN_CELLS * stage.grid.cell_m,
+            place=stage.places(self.xy, floor, _PLACE_IN_CELLS * stage.grid.cell_m),
             most=2 * stage.most_visits,
         )
         fit = fit_signal(visits, stage.layout, stage.prior, stage.prior, surveyed=True, steps=8)
@@ -71,7 +71,7 @@ def survey_stage(stage: Stage, survey: Survey) -> tuple[Stage, HeldOut | None]:
     xy = np.add.reduceat(survey.xy, edges[:-1]) / np.diff(edges)[:, None]
     tracker = Recorded.unlearned(stage, survey.readings)
     surveyed = _Surveyed(tracker, ticks_of(survey.readings), xy, survey.floor[edges[:-1]])
-    spots = len(np.unique(places_of(xy, surveyed.floor, _PLACE_IN_CELLS * stage.grid.cell_m)))
+    spots = len(np.unique(stage.places(xy, surveyed.floor, _PLACE_IN_CELLS * stage.grid.cell_m)))
     learned = surveyed.stage_from(np.ones(len(xy), bool))
     if spots < _FOLDS:
         log.warning(
@@ -82,7 +82,7 @@ def survey_stage(stage: Stage, survey: Survey) -> tuple[Stage, HeldOut | None]:
     # A walk is held out in stretches, or its next step would give each position away.
     walking = np.mean(np.abs(np.diff(xy, axis=0)).max(axis=1) > 0.01) > 0.5
     side_m = stage.layout.spacing_m if walking else _PLACE_IN_CELLS * stage.grid.cell_m
-    blocks, block = np.unique(places_of(xy, surveyed.floor, side_m), return_inverse=True)
+    blocks, block = np.unique(stage.places(xy, surveyed.floor, side_m), return_inverse=True)
     if len(blocks) < _FOLDS:
         return learned, None
     fold = np.random.default_rng(0).permutation(len(blocks))[block] % _FOLDS
