@@ -37,7 +37,7 @@ class Demo:
     def __str__(self) -> str:
         return "\n\n".join(
             [
-                "A simulated store: errors in metres, at each packet that a shopper sent.",
+                "A simulated store: errors in metres, at each shopper's packets.",
                 side_by_side(self.scores),
                 "Pictures:\n" + "\n".join(f"  {picture}" for picture in self.pictures),
             ]

@@ -63,8 +63,8 @@ class Presence:
         sizes = np.maximum(high - low + 1, 0)
         if sizes.sum() > MAX_ROWS or sizes.max(initial=0) > MAX_ROWS_A_STAY:
             raise InputError(
-                f"A row every {interval_s:g} s makes {sizes.sum():,} rows. The limit is {MAX_ROWS:,}, "
-                f"and {MAX_ROWS_A_STAY:,} for one device. Choose a longer interval."
+                f"A row every {interval_s:g} s makes {sizes.sum():,} rows. The limit is "
+                f"{MAX_ROWS:,}, and {MAX_ROWS_A_STAY:,} for one device. Ask for fewer."
             )
         return low, sizes
 

@@ -33,8 +33,8 @@ class Walkable:
             self.free[i] = free
         self._edges = [_edge_points(free) for free in self.free]
         shapely.prepare(self.outlines + self.free + self.walls)
-        for free in self.free:  # GEOS builds its index at first use, which threads must not share.
-            shapely.intersects_xy(free, *free.representative_point().coords[0])
+        for area in self.free:  # GEOS builds its index at first use, which threads must not share.
+            shapely.intersects_xy(area, *area.representative_point().coords[0])
 
     def nearest(self, xy: Floats, floor: Codes) -> Floats:
         """Return the points, with those where nobody can stand moved to the nearest free edge."""

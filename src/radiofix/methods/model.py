@@ -109,7 +109,7 @@ class Model:
             )
         if held := self.held_out:
             parts.append(
-                f"On {held.places:,} surveyed places, each held out: mean error {held.mean_m:.2f} m, "
+                f"On {held.places:,} held-out places: mean error {held.mean_m:.2f} m, "
                 f"90% within {held.p90_m:.2f} m."
             )
         return "\n".join(parts)
@@ -121,7 +121,8 @@ def _indices(names: tuple[str, ...], known: tuple[str, ...]) -> Codes:
 
 def _signal_summary(signal: SignalModel, radio_map: RadioMap | None) -> str:
     text = (
-        f"Path-loss exponent {signal.exponent.mean():.2f}; anchors differ by {signal.level_dbm.std():.1f} dB; "
-        f"fading {math.sqrt(signal.fading_db2):.1f} dB; unmapped shadowing {math.sqrt(signal.shadow_db2):.1f} dB."
+        f"Path-loss exponent {signal.exponent.mean():.2f}; anchors differ by "
+        f"{signal.level_dbm.std():.1f} dB; fading {math.sqrt(signal.fading_db2):.1f} dB; "
+        f"unmapped shadowing {math.sqrt(signal.shadow_db2):.1f} dB."
     )
     return f"{text}\nThe radio map's shadows reach {radio_map.scale_m:g} m." if radio_map else text

@@ -7,7 +7,7 @@ INK = "#1f2933"
 MUTED = "#7b8794"
 FAINT = "#e4e7eb"
 PAPER = "#fafbfc"
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
+# After Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = (
     "#0072b2",
     "#d55e00",

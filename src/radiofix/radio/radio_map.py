@@ -1,4 +1,4 @@
-"""What a survey knows beyond the path loss: each anchor's shadows, as a Gaussian process in space."""
+"""What a survey adds to the path loss: each anchor's shadows, as a Gaussian process in space."""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -46,7 +46,7 @@ class RadioMap:
         return spot.astype(np.int32)
 
     def rearranged(self, old_anchor: Codes, old_floor: Codes) -> Self:
-        """Return the map for other anchors and floors: each an old index, or -1 for an unmapped one."""
+        """Return the map for other anchors and floors: each an old index, or -1 if unmapped."""
         area = self.shape[1] * self.shape[2]
         spots = np.where(old_floor[:, None] >= 0, old_floor[:, None] * area + np.arange(area), -1)
         spots = np.where(old_anchor[:, None] >= 0, np.append(spots, -1), -1)

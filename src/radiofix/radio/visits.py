@@ -38,7 +38,7 @@ class Visits:
         place: Ints,
         most: int,
     ) -> Self:
-        """Gather ticks, each with its position, into at most so many visits. Floors below 0 are skipped."""
+        """Gather placed ticks into at most so many visits. Floors below 0 are skipped."""
         anchors = status.shape[1]
         key = np.unique(place, return_inverse=True)[1] * len(ticks.stays) + owners_of(ticks.stays)
         keys, first = np.unique(key, return_index=True)

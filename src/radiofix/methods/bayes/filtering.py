@@ -147,7 +147,7 @@ def _guess_power(grid: Grid, cell: Codes, bench: Singles, guess_db: Floats) -> N
 def _update_power(
     grid: Grid, work: Work, power: Power, lasting_db2: float, within_db2: float
 ) -> None:
-    """A Kalman step for each side, so that the likelier one cannot talk the other out of its case."""
+    """A Kalman step for each side, so that the likelier cannot talk the other out of its case."""
     gain, between_db2 = lasting_db2 / power.variance_db2, 0.0
     for side in range(2):
         total = mean = square = 0.0

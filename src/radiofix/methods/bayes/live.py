@@ -78,7 +78,7 @@ class LiveFilter:
         return np.concatenate([rows for rows, _ in results])[asked]
 
     def _with_lone_ticks(self, ticks: Ticks, keys: list[StayKey]) -> tuple[Ticks, Ints]:
-        """Put back the first tick of each stay that has had only one. Also return the given rows."""
+        """Put back the tick of each stay that has had only one. Also return the given rows."""
         held = {i: lone for i, key in enumerate(keys) if (lone := self._lone_ticks.pop(key, None))}
         if not held:
             return ticks, np.arange(len(ticks.time))

@@ -33,7 +33,7 @@ class _Excerpt:
 
 
 class LiveLearner:
-    """Keeps a bounded sample of the past, in which recent traffic weighs more, and learns from it."""
+    """Learns from a bounded sample of the past, in which recent traffic weighs more."""
 
     def __init__(self, stage: Stage) -> None:
         self.watch = AnchorWatch(stage.layout)
@@ -68,7 +68,7 @@ class LiveLearner:
             self._learn()
 
     def _add(self, ticks: Ticks, keys: list[StayKey], epoch: int) -> None:
-        """Keep the excerpts of highest priority. Gumbel noise makes that a weighted, fair sample."""
+        """Keep the excerpts of highest priority. Gumbel noise makes that a fair sample."""
         window, sizes = epoch // _EXCERPT_EPOCHS, np.diff(ticks.stays).tolist()
         newness = window * _EXCERPT_EPOCHS * EPOCH_S / _REMEMBER_S
         for key, size in zip(keys, sizes, strict=True):

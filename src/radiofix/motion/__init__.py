@@ -1,0 +1,1 @@
+"""Steps and heading, from a phone's motion sensors."""
