@@ -1,0 +1,51 @@
+"""Steps, from a phone's motion sensors."""
+
+from typing import Any, overload
+
+import polars as pl
+
+from radiofix.core.errors import InputError
+from radiofix.core.progress import progress
+from radiofix.core.steps import Steps
+from radiofix.formats.imu import imu_samples, read_motion, ready_steps, steps_table
+from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
+from radiofix.formats.sources import Sources, listed
+from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.motion.reckoning import joined, reckon
+
+
+@overload
+def steps(imu: Sources, *, output: None = None, **options: Any) -> pl.DataFrame: ...
+@overload
+def steps(imu: Sources, *, output: Output, **options: Any) -> None: ...
+def steps(  # type: ignore[misc]
+    imu: Sources,
+    *,
+    output: Output | None = None,
+    time_unit: TimeUnit | None = None,
+    date_order: DateOrder | None = None,
+) -> pl.DataFrame | None:
+    """Find the steps in IMU tables, phone traces or Sensor Logger recordings.
+
+    Return `time, device, length, dx, dy`, or write it to `output`. `dx` is metres east and `dy`
+    metres north; both are empty when nothing gives a heading.
+    """
+    check_output(output, listed(imu), TABLE_SUFFIXES)
+    found = read_steps(imu, Dialect(time_unit=time_unit, date_order=date_order))
+    return deliver([steps_table(found)], output)
+
+
+def read_steps(sources: Sources, dialect: Dialect) -> Steps:
+    """Read ready steps, or find them in IMU samples. A device that took none is still named."""
+    given = listed(sources)
+    if not given:
+        raise InputError("No IMU samples or steps were given.")
+    parts: list[Steps] = []
+    for source in progress(given, total=len(given), label="Finding steps"):
+        table, clock = read_motion(source, dialect)
+        if "ax" in table:
+            samples = imu_samples(table, clock)
+            parts.extend(reckon(device, imu, dated=clock.dated) for device, imu in samples)
+        else:
+            parts.extend(ready_steps(table, clock))
+    return joined(parts)
