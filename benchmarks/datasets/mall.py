@@ -14,6 +14,7 @@ from radiofix import Site
 
 FLOORS = ("site1/F1", "site2/F6")
 FOLDS = 4
+_PASSAGE_M = 1.0
 
 
 def traces(floor: str) -> list[Path]:
@@ -38,8 +39,12 @@ def site(floor: str, *, shops: bool) -> Site:
     def corners(polygon: shapely.Polygon) -> list[list[float]]:
         return ((shapely.get_coordinates(polygon.exterior)[:-1] - low) * scale).tolist()
 
-    # A floor has one outline, so of a plan in several parts the largest is taken.
-    outline = corners(max(shapely.get_parts(whole), key=shapely.area))
+    # A floor has one outline, so separate buildings are joined by a passage where they are nearest.
+    parts = list(shapely.get_parts(whole))
+    passages = shapely.buffer(
+        shapely.shortest_line(parts[0], np.array(parts)[1:]), _PASSAGE_M / 2 / scale[0]
+    )
+    outline = corners(shapely.union_all([*parts, *passages]))
     obstacles = [corners(shop) for shop in shapely.get_parts(others)] if shops else []
     floors = [{"id": "0", "outline": outline, "obstacles": obstacles}]
     return Site.model_validate({"name": floor, "floors": floors})
