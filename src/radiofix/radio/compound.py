@@ -82,7 +82,7 @@ def _walked_back(begins: Bools, xy: Floats, now: Ints, back_m: Floats | float) -
     first = np.flatnonzero(begins)[np.cumsum(begins) - 1]
     # The slack keeps a scan exactly that far back from hanging on the rounding of the sum.
     back = np.searchsorted(walked_m, walked_m[now] - back_m + 1e-6, side="right") - 1
-    return np.maximum(np.minimum(back, now - 1), first[now])
+    return np.asarray(np.maximum(np.minimum(back, now - 1), first[now]))
 
 
 def partners(starts: Ints, walked_xy: Floats) -> tuple[Ints, Floats]:
