@@ -1,7 +1,8 @@
 """How accurate radiofix is: python -m benchmarks.accuracy [NAME...] [--write]"""
 
 from benchmarks import tables
-from benchmarks.experiments import lateration_paper, tracker
+from benchmarks.experiments import compound_paper, fingerprints, lateration_paper, steps, tracker
 
 if __name__ == "__main__":
-    tables.main(__doc__, [*tracker.EXPERIMENTS, *lateration_paper.EXPERIMENTS])
+    modules = (tracker, fingerprints, steps, lateration_paper, compound_paper)
+    tables.main(__doc__, [each for module in modules for each in module.EXPERIMENTS])

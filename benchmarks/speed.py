@@ -1,7 +1,7 @@
 """How fast radiofix is beside its peers: python -m benchmarks.speed [NAME...] [--write]"""
 
 from benchmarks import tables
-from benchmarks.timings import gp, lateration, scaling, tracker
+from benchmarks.timings import fingerprints, gp, lateration, scaling, tracker
 
 if __name__ == "__main__":
     tables.main(
@@ -11,6 +11,8 @@ if __name__ == "__main__":
             tracker.tracker_store_speed,
             lateration.lateration_speed,
             gp.gp_speed,
+            fingerprints.fingerprint_speed,
+            fingerprints.calibration_cost,
             scaling.scaling,
         ],
     )

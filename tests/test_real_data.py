@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import radiofix
-from benchmarks.datasets import office
-from benchmarks.experiments import tracker
+from benchmarks.datasets import mall, office
+from benchmarks.experiments import fingerprints, tracker
 
 
 @pytest.mark.parametrize(
@@ -47,3 +47,32 @@ def test_the_default_tracker_on_the_office_and_the_ble_sites(needs_data):
         assert radius.median() <= 2.5 * error.mean(), case.name
     assert not targets_m
     assert 0.87 <= np.mean(coverages) <= 0.93
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "limit_m"),
+    [
+        ("UJIIndoorLoc", "ujiindoorloc", 7.0),
+        ("Tampere", "tampere", 7.8),  # The aim is 7.6.
+        ("geo", "uji_ble", 2.7),
+        ("lib", "uji_ble", 2.05),
+    ],
+)
+def test_lone_scans_on_public_surveys(needs_data, name, folder, limit_m):
+    needs_data(folder)
+    rows = fingerprints.lone_scan_rows(name)
+    assert rows["error"].mean() <= limit_m
+    assert (rows["error"] <= rows["radius"]).mean() >= 0.8
+    assert name != "UJIIndoorLoc" or rows["right"].mean() >= 0.95
+
+
+def test_mall_traces_need_nothing_but_themselves(needs_data):
+    needs_data("mall")
+    training, test = mall.fold(mall.FLOORS[1], 0)
+    model = radiofix.calibrate(training, site=mall.site(mall.FLOORS[1], shops=True))
+    ours, knn = (
+        radiofix.score(radiofix.track(test, model=model, method=method, at=test), truth=test)
+        for method in ("bayes", "knn")
+    )
+    assert ours.answered == 1
+    assert ours.mean <= 0.6 * knn.mean

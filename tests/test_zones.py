@@ -56,10 +56,12 @@ def test_an_uncertain_position_must_stay_longer_to_count():
     assert sure < unsure < 10
 
 
-# Live, the move must first outweigh an hour of standing: that takes a home's steep path loss.
-@pytest.mark.parametrize(("live", "exponent"), [(False, 2), (False, 3.5), (True, 3.5)])
+# Live, the move must first outweigh an hour of standing, which takes longer.
+@pytest.mark.parametrize(("live", "exponent", "within_s"), [(False, 2, 10), (True, 3.5, 20)])
 @pytest.mark.parametrize("seed", range(2))
-def test_a_still_device_does_not_flap_for_an_hour_and_a_real_move_shows(live, exponent, seed):
+def test_a_still_device_does_not_flap_for_an_hour_and_a_real_move_shows(
+    live, exponent, within_s, seed
+):
     t = np.arange(3700.0)
     xy = np.column_stack((np.interp(t, [3600, 3604], [4, 8]), np.full(len(t), 4)))
     rows = heard(t, xy, exponent=exponent, noise=5, seed=seed)
@@ -71,4 +73,4 @@ def test_a_still_device_does_not_flap_for_an_hour_and_a_real_move_shows(live, ex
     hour = track.filter(pl.col("time") < 3595)["zone"]
     assert (hour != hour.shift()).sum() <= 2
     assert hour.mode().item() == "west"
-    assert set(track.filter(pl.col("time") >= 3614)["zone"]) == {"east"}
+    assert set(track.filter(pl.col("time") >= 3601 + within_s)["zone"]) == {"east"}

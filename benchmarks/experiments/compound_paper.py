@@ -142,8 +142,7 @@ def compound_at_unknown_points() -> Table:
     for name in SITES:
         for short in (False, True):
             trial, errors = unknown_points(name, short=short)
-            if short:  # Nobody crosses the site in one step, and the tracker refuses to.
-                errors = errors | {"Default method": _default_method(name, trial)}
+            errors = errors | {"Default method": _default_method(name, trial)}
             column = f"{name}, {'short and noisy' if short else 'exact'}"
             for method, figure in _ratios(errors).items():
                 rows.setdefault(method, {"Method": method})[column] = figure

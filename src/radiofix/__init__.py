@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from radiofix.analysis.scores import Scores as Scores
     from radiofix.api.calibration import calibrate as calibrate
     from radiofix.api.demonstration import demo as demo
+    from radiofix.api.estimators import CompoundLocator as CompoundLocator
+    from radiofix.api.estimators import ForestLocator as ForestLocator
+    from radiofix.api.estimators import KnnLocator as KnnLocator
+    from radiofix.api.evaluation import Evaluation as Evaluation
+    from radiofix.api.evaluation import evaluate as evaluate
     from radiofix.api.links import resample as resample
     from radiofix.api.pictures import plot as plot
     from radiofix.api.pictures import plot_errors as plot_errors
@@ -18,6 +23,7 @@ if TYPE_CHECKING:
     from radiofix.api.simulating import simulate as simulate
     from radiofix.api.streaming import Tracker as Tracker
     from radiofix.api.tracking import track as track
+    from radiofix.api.walking import steps as steps
     from radiofix.core.errors import InputError as InputError
     from radiofix.core.site import Site as Site
     from radiofix.formats.site_file import read_site as read_site
@@ -42,6 +48,12 @@ _HOMES = {
     "resample": "api.links",
     "score": "api.scoring",
     "simulate": "api.simulating",
+    "evaluate": "api.evaluation",
+    "Evaluation": "api.evaluation",
+    "steps": "api.walking",
+    "KnnLocator": "api.estimators",
+    "ForestLocator": "api.estimators",
+    "CompoundLocator": "api.estimators",
     "track": "api.tracking",
 }
 __all__ = list(_HOMES)

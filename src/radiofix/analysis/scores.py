@@ -1,7 +1,7 @@
 """How far a track is from the truth, or from a known path."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ class Scores:
 def side_by_side(scores: Mapping[str, Scores]) -> str:
     """Return a table with a row for each method, and the columns that apply to any."""
     styles = {"mean": ".2f", "median": ".2f", "p90": ".2f", "rmse": ".2f", "answered": ".0%"}
-    styles |= {"coverage": ".0%"}
+    styles |= {"coverage": ".0%", "floor_hit_rate": ".1%"}
     rows = {name: figures.as_dict() for name, figures in scores.items()}
     columns = [c for c in styles if any(row[c] is not None for row in rows.values())]
     return text_table(
@@ -71,7 +71,10 @@ def side_by_side(scores: Mapping[str, Scores]) -> str:
 
 def errors_against(track: Positions, truth: Positions) -> tuple[Floats, Whereabouts]:
     """Return each track row's error, NaN without an answer or a truth, and the truth there."""
-    true = truth.at(_devices(track, truth), track.time)
+    if track.timeless or truth.timeless:
+        true = truth.row_for_row(len(track.time), track.source)
+    else:
+        true = truth.at(_devices(track, truth), track.time)
     if np.isnan(true.xy).all():
         raise InputError(
             f"No row of the track has a truth. {_extent(track)}; {_extent(truth)}. Check the "
@@ -81,28 +84,37 @@ def errors_against(track: Positions, truth: Positions) -> tuple[Floats, Whereabo
 
 
 def score_against_truth(track: Positions, truth: Positions) -> Scores:
-    error, true = errors_against(track, truth)
+    scores = score_rows(track.xy, track.floor, track.radius, errors_against(track, truth)[1])
+    if track.timeless or truth.timeless:
+        return scores
+    gaps = track.seconds_to_row(_devices(truth, track), truth.time)
+    return replace(scores, truth_without_rows=int((gaps > _TRACKED_WITHIN_S).sum()))
+
+
+def score_rows(
+    xy: Floats, floor: Labels | None, radius: Floats | None, true: Whereabouts
+) -> Scores:
+    """Score estimates against the truth for the same rows."""
+    error = np.hypot(*(xy - true.xy).T)
     known, scored = ~np.isnan(true.xy[:, 0]), ~np.isnan(error)
     figures: dict[str, Any] = _counts(scored[known])
     figures["rows_without_truth"] = int((~known).sum())
-    gaps = track.seconds_to_row(_devices(truth, track), truth.time)
-    figures["truth_without_rows"] = int((gaps > _TRACKED_WITHIN_S).sum())
     if not scored.any():
         return Scores(**figures)
     found = error[scored]
     median, p75, p90 = np.quantile(found, [0.5, 0.75, 0.9]).tolist()
     figures |= {"median": median, "p75": p75, "p90": p90}
     figures |= {"mean": float(found.mean()), "rmse": float(np.sqrt(np.mean(found**2)))}
-    if track.floor and true.floor and (told := scored & (true.floor.codes >= 0)).any():
-        right = track.floor.codes_in(true.floor.names) == true.floor.codes
+    if floor and true.floor and (told := scored & (true.floor.codes >= 0)).any():
+        right = floor.codes_in(true.floor.names) == true.floor.codes
         figures["floor_hit_rate"] = float(right[told].mean())
-    if track.radius is not None and (bounded := scored & ~np.isnan(track.radius)).any():
-        figures["coverage"] = float(np.mean(error[bounded] <= track.radius[bounded]))
-        figures["median_radius"] = float(np.median(track.radius[bounded]))
+    if radius is not None and (bounded := scored & ~np.isnan(radius)).any():
+        figures["coverage"] = float(np.mean(error[bounded] <= radius[bounded]))
+        figures["median_radius"] = float(np.median(radius[bounded]))
     if (still := scored & true.still).any():
-        floor = true.floor.codes if true.floor else np.zeros(len(error))
-        places = np.column_stack((true.xy, floor)).astype(float)[still]
-        figures["accuracy"], figures["precision"] = accuracy_and_precision(track.xy[still], places)
+        level = true.floor.codes if true.floor else np.zeros(len(error))
+        places = np.column_stack((true.xy, level)).astype(float)[still]
+        figures["accuracy"], figures["precision"] = accuracy_and_precision(xy[still], places)
     return Scores(**figures)
 
 

@@ -54,7 +54,7 @@ def demo(*, output: FilePath = "radiofix-demo") -> Demo:
         name: track(store.readings, site=store.site, at=asked, **options)
         for name, options in progress(_METHODS.items(), total=len(_METHODS), label="Tracking")
     }
-    scores = {name: score(rows, truth=truth) for name, rows in tracks.items()}
+    scores = {name: score(rows.drop("floor"), truth=truth) for name, rows in tracks.items()}
 
     links = store.readings.join(asked, "device", "semi").group_by("device", "anchor").len()
     device, anchor, _ = links.sort("len", "device", "anchor").row(-1)

@@ -2,8 +2,10 @@
 
 from radiofix.core.errors import InputError
 from radiofix.core.site import Site
+from radiofix.core.steps import Steps
 from radiofix.formats.site_file import read_site
-from radiofix.formats.sources import FilePath, Source
+from radiofix.formats.sources import FilePath, Source, Sources, is_phone_recording, listed
+from radiofix.formats.times import Dialect
 from radiofix.methods.choice import DEFAULT_METHOD
 from radiofix.methods.model import Model
 
@@ -23,3 +25,15 @@ def model_from(site: SiteSource | None, model: ModelSource | None) -> Model:
 
 def timezone_of(site: SiteSource | None) -> str:
     return "UTC" if site is None else read_site(site).timezone
+
+
+def steps_for(readings: Sources, motion: Sources | None, dialect: Dialect) -> Steps | None:
+    """Return the given motion, or else that which phone recordings among the readings carry."""
+    sources = (
+        list(filter(is_phone_recording, listed(readings))) if motion is None else listed(motion)
+    )
+    if not sources:
+        return None
+    from radiofix.api.walking import read_steps
+
+    return read_steps(sources, dialect)

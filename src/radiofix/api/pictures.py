@@ -31,7 +31,7 @@ def plot(
     track: Source | Mapping[str, Source],
     *,
     site: SiteSource | None = None,
-    truth: Source | None = None,
+    truth: Sources | None = None,
     devices: Sequence[str] | None = None,
     output: FilePath | None = None,
 ) -> Figure:

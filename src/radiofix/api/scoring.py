@@ -1,21 +1,24 @@
 """A track against the truth."""
 
+from collections.abc import Mapping
+
 from radiofix.analysis.scores import Scores, score_against_path, score_against_truth
 from radiofix.api.inputs import SiteSource, timezone_of
 from radiofix.core.errors import InputError
 from radiofix.formats.positions import TRACK, TRUTH, read_path, read_positions
-from radiofix.formats.sources import Source
+from radiofix.formats.sources import Source, Sources
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 
 
 def score(
     track: Source,
     *,
-    truth: Source | None = None,
+    truth: Sources | None = None,
     path: Source | None = None,
     site: SiteSource | None = None,
     time_unit: TimeUnit | None = None,
     date_order: DateOrder | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Scores:
     """Score a track against a `truth` (`time, device, x, y`) or a `path` (`x, y` vertices).
 
@@ -25,7 +28,9 @@ def score(
     timezone = timezone_of(site)
     estimates = read_positions(track, TRACK, Dialect(timezone=timezone, date_order=date_order))
     if truth is not None and path is None:
-        dialect = Dialect(timezone=timezone, time_unit=time_unit, date_order=date_order)
+        dialect = Dialect(
+            timezone=timezone, time_unit=time_unit, date_order=date_order, columns=columns or {}
+        )
         return score_against_truth(estimates, read_positions(truth, TRUTH, dialect))
     if path is not None and truth is None:
         return score_against_path(estimates, read_path(path))

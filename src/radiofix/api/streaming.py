@@ -11,15 +11,14 @@ from radiofix.core.arrays import Ints
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError, log
 from radiofix.core.fixes import Fixes
-from radiofix.core.layout import Layout
 from radiofix.core.presence import AWAY_AFTER_S, multiple_from, multiple_until
 from radiofix.core.rows import Rows
 from radiofix.formats.readings import read_rows
 from radiofix.formats.sources import Source
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.formats.tracks import present_rows
-from radiofix.methods.bayes.stage import Stage
 from radiofix.methods.bayes.stream import Stream
+from radiofix.methods.choice import stage_of
 
 _FAR_AHEAD_S = 60.0
 
@@ -46,25 +45,30 @@ class Tracker:
         lateness: Duration = 2.0,
         time_unit: TimeUnit | None = None,
         date_order: DateOrder | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> None:
         known = model_from(site, model)
-        self.site, self.late, self.early = known.site, 0, 0
-        self._layout = Layout.of(known.site)
+        layout = known.layout()
+        self.site, self.late, self.early = layout.site, 0, 0
+        self._anchor_ids, self._surveyed = known.anchor_ids, bool(known.survey)
         self._dialect = Dialect(
-            timezone=known.site.timezone, time_unit=time_unit, date_order=date_order
+            timezone=known.site.timezone,
+            time_unit=time_unit,
+            date_order=date_order,
+            columns=columns or {},
         )
         self._interval_s, self._lateness_s = seconds(every, "every"), seconds(lateness, "lateness")
         self._stream = Stream(
-            Stage.of(self._layout, known.signal, known.radio_map, live=True),
+            stage_of(known, layout, live=True),
             interval_s=self._interval_s,
             away_after_s=seconds(away_after, "away_after"),
         )
         self._waiting: list[Rows] = []
-        self._reached = np.full(len(self._layout.anchor_ids), -np.inf)  # by each anchor
+        self._reached = np.full(len(self._anchor_ids), -np.inf)  # by each anchor
         self._clock = -math.inf
         self._dated = False
         self._warned: set[int] = set()
-        self._no_rows = present_rows(Fixes.none(), [], known.site, dated=False)
+        self._no_rows = present_rows(Fixes.none(), [], self.site, dated=False)
 
     @property
     def clock(self) -> float:
@@ -77,7 +81,9 @@ class Tracker:
             if not readings:
                 return self._no_rows
             readings = pl.DataFrame(readings, infer_schema_length=None)
-        rows = read_rows(readings, self._dialect, self._layout.anchor_ids)
+        rows = read_rows(
+            readings, self._dialect, self._anchor_ids, strangers_expected=self._surveyed
+        )
         if rows.dated and not self._dated:
             self._dated, self._no_rows = (
                 True,
@@ -135,7 +141,7 @@ class Tracker:
     def _set_aside(self, rows: Rows, fault: str) -> int:
         for anchor in set(rows.anchor.tolist()) - self._warned:
             self._warned.add(anchor)
-            name = self._layout.anchor_ids[anchor]
+            name = self._anchor_ids[anchor]
             log.warning(
                 f"Readings of anchor {name!r} are {fault}, and are not used. Check its clock."
             )

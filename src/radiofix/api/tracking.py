@@ -1,30 +1,22 @@
 """Readings to positions."""
 
+from collections.abc import Mapping
 from typing import Any, overload
 
-import numpy as np
 import polars as pl
 
-from radiofix.api.inputs import ModelSource, SiteSource, model_from
+from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for
+from radiofix.api.jobs import Job
 from radiofix.core.durations import Duration, seconds
-from radiofix.core.errors import InputError, counted, log
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.ids import Labels
-from radiofix.core.layout import Layout
+from radiofix.core.errors import InputError
 from radiofix.core.packets import WINDOW_S
-from radiofix.core.positions import Times
-from radiofix.core.presence import AWAY_AFTER_S, Presence
-from radiofix.core.readings import Readings
-from radiofix.core.site import Site
-from radiofix.core.zones import zone_map
+from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
-from radiofix.formats.positions import id_column, read_times
+from radiofix.formats.positions import read_times
 from radiofix.formats.readings import read_readings
-from radiofix.formats.sources import Source, Sources, listed
+from radiofix.formats.sources import Sources
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
-from radiofix.formats.tracks import present_rows, track_table
-from radiofix.methods.choice import Settings, method_named, prepare
-from radiofix.methods.running import Run
+from radiofix.methods.choice import MOTION_METHODS, Settings, method_named
 from radiofix.methods.smoothers import Ema, smoother_named
 
 
@@ -41,8 +33,9 @@ def track(  # type: ignore[misc]
     method: str | None = None,
     smooth: str | None = None,
     every: Duration | None = None,
-    at: Source | None = None,
+    at: Sources | None = None,
     live: bool = False,
+    motion: Sources | None = None,
     away_after: Duration = AWAY_AFTER_S,
     window: Duration = WINDOW_S,
     exponent: float | None = None,
@@ -50,6 +43,7 @@ def track(  # type: ignore[misc]
     gate: float | None = None,
     time_unit: TimeUnit | None = None,
     date_order: DateOrder | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame | None:
     """Turn readings into a track: `time, device, x, y, floor, radius, zone`.
 
@@ -58,11 +52,13 @@ def track(  # type: ignore[misc]
         site: A site file, a table of anchors or a `Site`. It wins over the model's own.
         model: What `calibrate` learned, or its file.
         output: A `.csv` or `.parquet` path, or a binary stream. Without it the track is returned.
-        method: `bayes`, `lateration`, `gp` or `centroid`; the model's, or `bayes`, by default.
+        method: `bayes`, `lateration`, `gp`, `centroid`, `knn`, `forest` or `compound`. By default
+            the model's, or `bayes`.
         smooth: `ema`, `gaussian` or `savgol`, or one with settings, such as `gaussian:10s`.
         every: The interval between rows while a device is present.
         at: A table of `time[, device]`, which gets exactly one row for each of its own.
         live: Use nothing later than each row's own time.
+        motion: IMU samples or steps. A phone recording among the readings brings its own.
         away_after: The silence after which a device has left.
         window: The longest that one packet's readings may be apart.
         exponent: The path-loss exponent for lateration; the model's, or 2, by default.
@@ -70,8 +66,9 @@ def track(  # type: ignore[misc]
         gate: The variance, in dB², under which `gp` uses a link.
         time_unit: The unit of a numeric time that is not an epoch.
         date_order: How to read a date such as 01/02/2024.
+        columns: The names that columns have in the input, such as `{"x": "LONGITUDE"}`.
     """
-    check_output(output, [*listed(readings), site, model, at], TABLE_SUFFIXES)
+    check_output(output, [readings, site, model, at, motion], TABLE_SUFFIXES)
     if every is not None and at is not None:
         raise InputError("Give either --every or --at, not both.")
     interval_s = None if every is None else seconds(every, "--every")
@@ -89,41 +86,23 @@ def track(  # type: ignore[misc]
         per_anchor=per_anchor,
         gate=gate,
     )
-    layout = Layout.of(known.site)
-    dialect = Dialect(timezone=known.site.timezone, time_unit=time_unit, date_order=date_order)
+    dialect = Dialect(
+        timezone=known.site.timezone,
+        time_unit=time_unit,
+        date_order=date_order,
+        columns=columns or {},
+    )
+    layout = known.layout()
     times = None if at is None else read_times(at, dialect)
-    recording = read_readings(readings, dialect, anchor_ids=layout.anchor_ids)
-    heard = recording.readings.split_at(away_after_s)
-    presence = Presence.of(heard, away_after_s=away_after_s, live=live)
-    run = Run(
-        method=prepare(settings, known, layout, heard),
-        smoother=smoother,
-        zones=zone_map(known.site),
-        interval_s=interval_s,
+    recording = read_readings(
+        readings, dialect, anchor_ids=known.anchor_ids, strangers_expected=bool(known.survey)
     )
-    if times is not None:
-        return deliver([_at_times(run, heard, presence, times, known.site)], output)
-    devices = heard.stay_devices
-    parts = (
-        present_rows(fixes, devices[span], known.site, dated=recording.dated)
-        for span, fixes in run.over(heard, presence)
+    if recording.lone and (times or interval_s):
+        raise InputError("Scans without time get a row each, so --at and --every do not apply.")
+    if motion is not None and settings.method not in MOTION_METHODS:
+        raise InputError(f"--motion is for --method {' or '.join(MOTION_METHODS)}.")
+    steps = steps_for(readings, motion, dialect) if settings.method in MOTION_METHODS else None
+    job = Job(
+        settings=settings, model=known, layout=layout, smoother=smoother, interval_s=interval_s
     )
-    return deliver(parts, output)
-
-
-def _at_times(
-    run: Run, heard: Readings, presence: Presence, times: Times, site: Site
-) -> pl.DataFrame:
-    codes = times.device_in(heard.device_ids)
-    asked, rows = presence.at(codes, times.time)
-    if absent := len(codes) - len(rows):
-        log.warning(
-            f"{times.source}: {counted(absent, 'row')} of {len(codes):,} ask for a device that was "
-            "not heard around that time, and get no position."
-        )
-    answer = np.full(len(codes), -1)
-    answer[rows] = np.arange(len(rows))
-    fixes = Fixes.joined([part for _, part in run.over(heard, presence, asked)])
-    fixes = fixes.taken(answer, Moments(times.time, np.array([0, len(codes)])))
-    device = id_column("device", times.device or Labels(heard.device_ids, codes))
-    return track_table(fixes, device, site, dated=times.dated)
+    return deliver(job.tables(recording, steps, times), output)

@@ -22,10 +22,17 @@ def score(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
+    column: options.Column = None,
 ) -> None:
     """Measure a track's error against the truth or a path."""
     scores = radiofix.score(
-        track, truth=truth, path=path, site=site, time_unit=time_unit, date_order=date_order
+        track,
+        truth=truth,
+        path=path,
+        site=site,
+        time_unit=time_unit,
+        date_order=date_order,
+        columns=options.columns(column),
     )
     print(json.dumps(scores.as_dict(), indent=2) if as_json else scores)
 

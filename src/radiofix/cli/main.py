@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from radiofix.cli import analysis, positioning, trying
+from radiofix.cli import analysis, positioning, trying, walking
 from radiofix.core.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ for command in (
     trying.demo,
     positioning.track,
     positioning.calibrate,
+    positioning.evaluate,
+    walking.steps,
     analysis.score,
     analysis.plot,
     trying.simulate,

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from radiofix.core.errors import InputError
+
 Readings = Annotated[
     list[Path],
     Argument(metavar="READINGS", help="Tables of time, device, anchor, rssi: CSV or Parquet."),
@@ -14,7 +16,15 @@ Site = Annotated[
     Path | None, Option(metavar="FILE", help="A TOML site file, or a table of anchors: id, x, y.")
 ]
 Truth = Annotated[
-    Path | None, Option(metavar="FILE", help="A table of true positions: time, device, x, y.")
+    list[Path] | None,
+    Option(metavar="FILE", help="True positions: time, device, x, y. May be repeated."),
+]
+Motion = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="IMU samples or steps. May be repeated.")
+]
+Column = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD=NAME", help="A column's name, such as x=LONGITUDE. May be repeated."),
 ]
 TimeUnit = Annotated[
     Literal["s", "ms", "us", "ns"] | None,
@@ -23,3 +33,12 @@ TimeUnit = Annotated[
 DateOrder = Annotated[
     Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 01/02/2024.")
 ]
+
+
+def columns(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or []:
+        if "=" not in pair:
+            raise InputError(f"--column is {pair!r}. Write FIELD=NAME, such as rssi=Level.")
+    return {
+        field.strip().lower(): name for field, _, name in (p.partition("=") for p in pairs or [])
+    }

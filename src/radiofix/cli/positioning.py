@@ -1,5 +1,6 @@
 """The commands that learn a site and place devices in it."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +20,11 @@ def track(
         Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file, not the screen."),
     ] = None,
     method: Annotated[
-        str | None, Option(metavar="NAME", help="bayes (the default), lateration, gp or centroid.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="bayes (the default), lateration, gp, centroid, knn, forest or compound.",
+        ),
     ] = None,
     smooth: Annotated[
         str | None,
@@ -29,9 +34,11 @@ def track(
         str | None, Option(metavar="TIME", help="A row this often while a device is present.")
     ] = None,
     at: Annotated[
-        Path | None, Option(metavar="FILE", help="A row for each row of this: time[, device].")
+        list[Path] | None,
+        Option(metavar="FILE", help="A row for each row of this: time[, device]."),
     ] = None,
     live: Annotated[bool, Option("--live", help="Use nothing later than each row's time.")] = False,
+    motion: options.Motion = None,
     away_after: Annotated[
         str, Option(metavar="TIME", help="The silence after which a device has left.")
     ] = "120s",
@@ -49,6 +56,7 @@ def track(
     ] = None,
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
+    column: options.Column = None,
 ) -> None:
     """Turn readings into positions."""
     radiofix.track(
@@ -68,6 +76,8 @@ def track(
         gate=gate,
         time_unit=time_unit,
         date_order=date_order,
+        columns=options.columns(column),
+        motion=motion,
     )
 
 
@@ -76,9 +86,13 @@ def calibrate(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model to write.")],
     site: options.Site = None,
     truth: options.Truth = None,
-    method: Annotated[str, Option(metavar="NAME", help="bayes, lateration or gp.")] = "bayes",
+    motion: options.Motion = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="bayes, lateration, gp, knn, forest or compound.")
+    ] = "bayes",
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
+    column: options.Column = None,
 ) -> None:
     """Learn a site from a survey, or from bare readings."""
     model = radiofix.calibrate(
@@ -89,5 +103,30 @@ def calibrate(
         output=output,
         time_unit=time_unit,
         date_order=date_order,
+        columns=options.columns(column),
+        motion=motion,
     )
     print(model)
+
+
+def evaluate(
+    readings: options.Readings,
+    site: options.Site = None,
+    truth: options.Truth = None,
+    motion: options.Motion = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    time_unit: options.TimeUnit = None,
+    date_order: options.DateOrder = None,
+    column: options.Column = None,
+) -> None:
+    """Score every method that fits a survey, on splits that do not leak."""
+    found = radiofix.evaluate(
+        readings,
+        site=site,
+        truth=truth,
+        motion=motion,
+        time_unit=time_unit,
+        date_order=date_order,
+        columns=options.columns(column),
+    )
+    print(json.dumps(found.as_dict(), indent=2) if as_json else found)

@@ -1,7 +1,8 @@
 """How radiofix tells its user that something is wrong."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 log = logging.getLogger("radiofix")
@@ -9,6 +10,17 @@ log = logging.getLogger("radiofix")
 
 class InputError(ValueError):
     """The user's mistake. The message says where, what was found and what to do next."""
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back warnings about trial runs on parts of the input."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Codes, Floats, Ints, ranges, require_array, starts_of
+from radiofix.core.arrays import Codes, Floats, Ints, owners_of, ranges, require_array, starts_of
 
 NOT_HEARD_DBM = -105.0  # stands in where a method needs a level for every anchor
 
@@ -37,6 +37,16 @@ class Scans:
         anchor = np.nonzero(heard)[1].astype(np.int32)
         starts = starts_of(heard.sum(axis=1))
         return cls(anchors=rssi.shape[1], starts=starts, anchor=anchor, rssi=rssi[heard])
+
+    def fullness_of(self, others: Self) -> Floats:
+        """Return each other scan's size, beside that of our scans that hear the same anchors."""
+        sizes, own = np.diff(others.starts), np.diff(self.starts)[owners_of(self.starts)]
+        company = np.bincount(self.anchor, own, self.anchors) / np.maximum(
+            np.bincount(self.anchor, None, self.anchors), 1
+        )
+        usual = np.bincount(owners_of(others.starts), company[others.anchor], len(sizes))
+        fullness: Floats = sizes**2 / np.maximum(usual, 1)
+        return fullness
 
     def rows(self, rows: Ints) -> Self:
         sizes = self.starts[rows + 1] - self.starts[rows]

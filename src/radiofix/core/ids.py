@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Bools, Codes
+from radiofix.core.arrays import Bools, Codes, Ints
 
 _ADDRESS = re.compile(
     r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}|[0-9a-f]{12}",
@@ -45,6 +45,9 @@ class Labels:
         index = {id_key(name): i for i, name in enumerate(names)}
         codes = [part._recoded([index.get(id_key(n), -1) for n in part.names]) for part in parts]
         return cls(names, np.concatenate(codes))
+
+    def taken(self, rows: Bools | Ints) -> Self:
+        return type(self)(self.names, self.codes[rows])
 
     def where(self, keep: Bools) -> Self:
         """Return some rows, with only the names that they use."""

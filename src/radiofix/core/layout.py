@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from radiofix.core.arrays import Codes, Floats, Ints
 from radiofix.core.errors import InputError
-from radiofix.core.site import Ring, Site
+from radiofix.core.site import Anchor, Ring, Site
 
 DEVICE_HEIGHT_M = 1.2
 ANCHOR_HEIGHT_M = 2.5
@@ -33,18 +33,44 @@ class Layout:
     anchor_xyz: Floats  # (anchors, 3)
     anchor_floor: Codes  # (anchors,)
     spacing_m: float  # the usual distance from an anchor to the next
+    surveyed: bool  # The "anchors" are surveyed places, since no real one has a position.
+
+    @property
+    def has_outside(self) -> bool:
+        """Whether a device can be told to be outside: that takes an outline, and anchors."""
+        return bool(self.site.floors) and not self.surveyed
 
     @classmethod
-    def of(cls, site: Site) -> Self:
+    def about_places(cls, site: Site, floor_ids: tuple[str, ...], xy: Floats, floor: Codes) -> Self:
+        """Return the layout of a site that is known by the places of a survey."""
+        if site.floors and len(floor_ids) == len(site.floors) == 1:
+            floor_ids = site.floor_ids
+        if site.floors and not set(floor_ids) <= set(site.floor_ids):
+            raise InputError(
+                f"The survey has the floors {', '.join(floor_ids)}, but the site has "
+                f"{', '.join(site.floor_ids)}."
+            )
+        places = tuple(
+            Anchor.model_construct(id=str(i), x=x, y=y, floor=floor_ids[level])
+            for i, ((x, y), level) in enumerate(zip(xy.tolist(), floor.tolist(), strict=True))
+        )
+        return cls.of(site.model_copy(update={"anchors": places}), surveyed=True)
+
+    @classmethod
+    def of(cls, site: Site, *, surveyed: bool = False) -> Self:
         if not site.anchors:
-            raise InputError("The site has no anchors. Give each one an id, x and y.")
+            raise InputError(
+                "The site has no anchors. Give each one an id, x and y, or calibrate on a survey."
+            )
         floor_ids = site.floor_ids
         elevation = _elevations(site)
         floor = np.array([floor_ids.index(a.floor or floor_ids[0]) for a in site.anchors], np.int32)
         xyz = np.array([(a.x, a.y, ANCHOR_HEIGHT_M if a.z is None else a.z) for a in site.anchors])
         height = DEVICE_HEIGHT_M if site.device_height is None else site.device_height
         spacing = _spacing(xyz[:, :2])
-        _require_metres(spacing, max(abs(height), np.median(np.abs(xyz[:, 2]))))
+        _require_metres(
+            1.0 if surveyed else spacing, max(abs(height), np.median(np.abs(xyz[:, 2])))
+        )
         xyz[:, 2] += elevation[floor]
         boxes = [shapely.MultiPoint(described.outline).bounds for described in site.floors]
         around = _box_around(xyz[:, :2], spacing)
@@ -58,6 +84,7 @@ class Layout:
             anchor_xyz=xyz,
             anchor_floor=floor,
             spacing_m=spacing,
+            surveyed=surveyed,
         )
 
     def distance_m(self, xy: Floats, floor: Codes, anchor: Codes) -> Floats:

@@ -47,6 +47,19 @@ class Positions(Times):
     floor: Labels | None
     radius: Floats | None
 
+    @property
+    def timeless(self) -> bool:
+        return bool(np.isnan(self.time).all())
+
+    def row_for_row(self, rows: int, other: str) -> Whereabouts:
+        """Return the positions as those of so many scans without time, in their order."""
+        if rows != len(self.time):
+            raise InputError(
+                f"{other} has {rows:,} rows and {self.source} has {len(self.time):,}. Without "
+                "times they are matched row for row."
+            )
+        return Whereabouts(self.xy, self.floor, ~np.isnan(self.xy[:, 0]))
+
     def at(self, device: Labels, time: Floats) -> Whereabouts:
         """Interpolate, but not across floors, nor across a long gap in which the device moved."""
         before, after = self._neighbours(device, time)

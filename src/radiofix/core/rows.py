@@ -23,6 +23,13 @@ class Recording:
     dated: bool
     xy: Floats | None = None
     floor: Labels | None = None
+    # For scans without time: the device to show for each. In `readings`, each is its own device.
+    lone: Labels | None = None
+
+    @property
+    def scan_rows(self) -> Ints:
+        """For scans without time, the row that each stay came from."""
+        return np.array(self.readings.stay_devices, dtype=str).astype(np.int64)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,7 +69,7 @@ class Rows:
             self,
             numbers=self.numbers.filter(keep),
             device=self.device.where(keep),
-            anchors=Labels(self.anchors.names, self.anchors.codes[keep]),
+            anchors=self.anchors.taken(keep),
             floor=self.floor.where(keep),
         )
 
@@ -80,7 +87,9 @@ class Rows:
             inner = _order_within(starts[span.start : span.stop + 1] - starts[span.start], *own)
             return rows[inner], own[0][inner], own[1][inner], own[2][inner], own[3][inner]
 
-        rows, *columns = map(np.concatenate, zip(*in_parallel(sort, shards(starts)), strict=True))
+        rows, *columns = map(
+            np.concatenate, zip(*in_parallel(sort, shards(starts) or [slice(0, 0)]), strict=True)
+        )
         if repeats := len(order) - len(rows):
             log.warning(f"Set aside {counted(repeats, 'row')} that repeated another exactly.")
         sizes = np.diff(starts) if not repeats else np.bincount(self.device.codes[rows])
@@ -95,7 +104,7 @@ class Rows:
             readings=readings,
             dated=self.dated,
             xy=numbers.select("x", "y").to_numpy()[rows] if "x" in numbers else None,
-            floor=Labels(self.floor.names, self.floor.codes[rows]) if self.floor.names else None,
+            floor=self.floor.taken(rows) if self.floor.names else None,
         )
 
 

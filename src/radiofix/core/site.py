@@ -136,11 +136,16 @@ class Site(_Part):
         """The floors from the bottom up: those described, else those that anchors name."""
         if self.floors:
             return tuple(floor.id for floor in self.floors)
-        named = dict.fromkeys(anchor.floor for anchor in self.anchors if anchor.floor)
-        try:
-            return tuple(sorted(named, key=float)) or ("0",)
-        except ValueError:
-            return tuple(named)
+        return bottom_up(anchor.floor for anchor in self.anchors if anchor.floor)
+
+
+def bottom_up(floor_ids: Iterable[str]) -> tuple[str, ...]:
+    """Order floors by number if they are numbers, and else as they came."""
+    named = dict.fromkeys(floor_ids)
+    try:
+        return tuple(sorted(named, key=float)) or ("0",)
+    except ValueError:
+        return tuple(named)
 
 
 def _require_distinct(kind: str, ids: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ from radiofix.core.errors import InputError
 from radiofix.core.layout import Layout, polygon
 
 _CLEARANCE_M = 0.05
+_STOOD_M, _NEAR_SURVEY_M = 1.0, 4.0
 _EDGE_POINTS = 100_000
 
 
@@ -31,6 +32,8 @@ class Walkable:
             if free.is_empty:
                 raise InputError(f"The obstacles of floor {floor.id!r} leave nowhere to stand.")
             self.free[i] = free
+        if layout.surveyed:
+            self.free = [_as_surveyed(layout, i, free) for i, free in enumerate(self.free)]
         self._edges = [_edge_points(free) for free in self.free]
         shapely.prepare(self.outlines + self.free + self.walls)
         for area in self.free:  # GEOS builds its index at first use, which threads must not share.
@@ -45,6 +48,17 @@ class Walkable:
             if len(rows):
                 xy[rows] = edge[tree.query_nearest(shapely.points(xy[rows]), all_matches=False)[1]]
         return xy
+
+
+def _as_surveyed(layout: Layout, floor: int, free: BaseGeometry) -> BaseGeometry:
+    """Someone stood at each surveyed place, whatever the plan says. With no plan, stay near."""
+    places = shapely.MultiPoint(layout.anchor_xyz[layout.anchor_floor == floor, :2])
+    if layout.site.floors:
+        return free | shapely.union_all(
+            shapely.buffer(shapely.get_parts(places - free), _STOOD_M, quad_segs=2)
+        )
+    reach_m = max(_NEAR_SURVEY_M, 2 * layout.spacing_m)
+    return shapely.union_all(shapely.buffer(shapely.get_parts(places), reach_m, quad_segs=2))
 
 
 def _edge_points(area: BaseGeometry) -> tuple[Floats, shapely.STRtree]:

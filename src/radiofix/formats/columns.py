@@ -1,9 +1,9 @@
 """Column names as people write them: `RSSI (dBm)` is `rssi`, in dBm."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from radiofix.core.errors import InputError
 
@@ -20,6 +20,7 @@ _OTHER_NAMES = {
     "z": "posz zpos positionz height",
     "floor": "floorid storey",
 }
+COLUMN_NAMES = (*_OTHER_NAMES, "length", "dx", "dy", *(s + a for s in "agmq" for a in "xyz"), "qw")
 _UNIT = re.compile(r"\s*[(\[]\s*(.*?)\s*[)\]]$|[ _](m|cm|mm|ft|s|ms|us|ns|dbm|utc)$")
 
 
@@ -35,13 +36,28 @@ class Schema:
     kind: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    named: Mapping[str, str] = field(default_factory=dict)  # by the user: x is "LONGITUDE"
+    wide: "Schema | None" = None  # for a table that has none of the required columns but time
+
+    def naming(self, columns: Mapping[str, str]) -> Self:
+        return replace(self, named=columns, wide=self.wide and self.wide.naming(columns))
+
+    def for_header(self, header: Sequence[str]) -> "Schema":
+        long = self.candidates(header).keys() & set(self.required) - {"time"}
+        return self.wide if self.wide and not long else self
 
     def candidates(self, header: Sequence[str]) -> dict[str, list[Column]]:
         """Return the cells that could name each column. Its own name wins over other names."""
         cells = [_split_unit(cell) for cell in header]
+        given = {name: _split_unit(cell)[0] for name, cell in self.named.items()}
         found = {}
         for name in self.required + self.optional:
-            for spellings in ([name], _OTHER_NAMES.get(name, "").split()):
+            others = [
+                key
+                for key in (name, *_OTHER_NAMES.get(name, "").split())
+                if key not in given.values()
+            ]
+            for spellings in ([given.get(name)], [name] if name in others else [], others):
                 hits = [Column(i, unit) for i, (key, unit) in enumerate(cells) if key in spellings]
                 if hits:
                     found[name] = hits
@@ -54,13 +70,20 @@ class Schema:
             raise InputError(
                 f"{where}: no column {' or '.join(map(repr, missing))} among "
                 f"{', '.join(repr(cell[:40]) for cell in header[:12])}. "
-                f"A table of {self.kind} needs a header with {', '.join(self.required)}."
+                f"A table of {self.kind} needs a header with {', '.join(self.required)}; "
+                f"name another with --column {missing[0]}=NAME."
             )
         for name, hits in found.items():
             if len(hits) > 1:
                 both = " and ".join(repr(header[hit.position]) for hit in hits)
-                raise InputError(f"{where}: {both} could each be {name!r}. Rename or remove one.")
+                raise InputError(
+                    f"{where}: {both} could each be {name!r}. Choose with --column {name}=NAME."
+                )
         return {name: hits[0] for name, hits in found.items()}
+
+
+def plain_name(cell: str) -> str:
+    return _split_unit(cell)[0]
 
 
 def _split_unit(cell: str) -> tuple[str, str | None]:

@@ -28,7 +28,7 @@ _MOTION = Schema(
     ("device", *ACCELEROMETER, *GYROSCOPE, *COMPASS, *ROTATION, "length", "dx", "dy"),
 )
 _AROUND_STEPS_S = 2.0
-_LONGEST_STEP_M = 5.0
+_LONGEST_STEP_M = 40.0  # A row may sum several steps, but 70 is a step in centimetres.
 _USUAL_G = (0.7, 2.0)  # Of the median acceleration, lying still or running.
 _SLOWEST_HZ, _FASTEST_HZ = 4.0, 50_000.0
 _FASTEST_TURN_RAD_S = 40.0  # beyond the range of a phone's gyroscope
@@ -42,7 +42,7 @@ def read_motion(source: Source, dialect: Dialect) -> tuple[Table, Clock]:
             log.warning(f"{source} has no accelerometer samples, and so no steps.")
         table = replace(read_table(recording, _MOTION), name=str(source))
         return table, Clock(table.finite("time"))
-    table = read_table(source, _MOTION)
+    table = read_table(source, _MOTION.naming(dialect.columns))
     if not any(_has(table, columns) for columns in (ACCELEROMETER, ("dx", "dy"), ("length",))):
         raise InputError(
             f"{table.name} is neither an IMU table (time, ax, ay, az) nor a table of steps (time, "

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +33,9 @@ def check_output(
         raise InputError(f"The output {path} is a folder. Name a file.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    for source in inputs:
+    for source in chain.from_iterable(
+        each if isinstance(each, list | tuple) else [each] for each in inputs
+    ):
         if isinstance(source, str | PathLike) and _same_file(path, Path(source)):
             raise InputError(f"The output {path} is also an input. Choose another name.")
     if suffixes and path.suffix.lower() not in suffixes:

@@ -8,35 +8,46 @@ from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels
 from radiofix.core.positions import Positions, Times
 from radiofix.formats.columns import Schema
-from radiofix.formats.sources import Source, read_table
+from radiofix.formats.sources import Source, Sources, listed, read_table
 from radiofix.formats.table import Table
-from radiofix.formats.times import Dialect, read_time
+from radiofix.formats.times import Clock, Dialect, read_time
 
 TIMES = Schema("times", ("time",), ("device",))
-TRUTH = Schema("truth", ("time", "x", "y"), ("device", "floor"))
-TRACK = Schema("track", ("time", "x", "y"), ("device", "floor", "radius"))
+TRUTH = Schema("truth", ("x", "y"), ("time", "device", "floor"))
+TRACK = Schema("track", ("x", "y"), ("time", "device", "floor", "radius"))
 PATH = Schema("path", ("x", "y"), ("part",))
 
 
-def read_times(source: Source, dialect: Dialect) -> Times:
-    return _times(read_table(source, TIMES), dialect)
+def read_times(sources: Sources, dialect: Dialect) -> Times:
+    tables = [read_table(source, TIMES.naming(dialect.columns)) for source in listed(sources)]
+    for table in tables:
+        table.refuse(table.frame["time"].is_null().to_numpy(), "time", "which is no time.")
+    return _joined_times(tables, dialect)
 
 
-def read_positions(source: Source, schema: Schema, dialect: Dialect) -> Positions:
-    table = read_table(source, schema)
-    if not len(table):
-        raise InputError(f"{table.name} has no rows.")
-    times = _times(table, dialect)
-    floor = table.labels("floor", required=False) if "floor" in table else None
+def read_positions(sources: Sources, schema: Schema, dialect: Dialect) -> Positions:
+    """Rows without times, as for scans that stand alone, get NaN."""
+    tables = [read_table(source, schema.naming(dialect.columns)) for source in listed(sources)]
+    if not sum(map(len, tables)):
+        raise InputError(f"{tables[0].name if tables else 'The ' + schema.kind} has no rows.")
+    times = _joined_times(tables, dialect)
+    floor = Labels.joined([_optional(table, "floor") for table in tables])
+    radii = [table.metres("radius", required=False) for table in tables if "radius" in table]
     return Positions(
         source=times.source,
         time=times.time,
         dated=times.dated,
         device=times.device,
-        xy=table.points(required=False),
-        floor=floor if floor and floor.names else None,
-        radius=table.metres("radius", required=False) if "radius" in table else None,
+        xy=np.concatenate([table.points(required=False) for table in tables]),
+        floor=floor if floor.names else None,
+        radius=np.concatenate(radii) if len(radii) == len(tables) else None,
     )
+
+
+def _optional(table: Table, column: str) -> Labels:
+    if column in table:
+        return table.labels(column, required=False)
+    return Labels((), np.full(len(table), -1, np.int32))
 
 
 def read_path(source: Source) -> list[Floats]:
@@ -53,7 +64,7 @@ def time_column(seconds: Floats, *, dated: bool) -> pl.Series:
     if dated:
         microseconds = np.round(seconds * 1e6).astype(np.int64)
         return pl.Series("time", microseconds).cast(pl.Datetime("us", "UTC"))
-    return pl.Series("time", seconds)
+    return pl.Series("time", seconds, nan_to_null=True)
 
 
 def id_column(name: str, labels: Labels) -> pl.Series:
@@ -65,7 +76,20 @@ def metres_column(name: str, values: Floats) -> pl.Series:
     return pl.Series(name, np.round(values, 3) + 0.0, nan_to_null=True)  # -0.0 + 0.0 is 0.0
 
 
-def _times(table: Table, dialect: Dialect) -> Times:
-    clock = read_time(table, dialect)
-    device = table.labels("device") if "device" in table else None
-    return Times(source=table.name, time=clock.seconds, dated=clock.dated, device=device)
+def _joined_times(tables: list[Table], dialect: Dialect) -> Times:
+    """Among several tables, one with no device column is about the device of its name."""
+    if not tables:
+        raise InputError("No table was given.")
+    clocks = [
+        read_time(table, dialect)
+        if "time" in table and table.frame["time"].null_count() < len(table)
+        else Clock(np.full(len(table), np.nan))
+        for table in tables
+    ]
+    devices = [t.labels("device") if "device" in t else Labels.same(t.stem, len(t)) for t in tables]
+    return Times(
+        source=tables[0].name,
+        time=np.concatenate([clock.seconds for clock in clocks]),
+        dated=clocks[0].dated,
+        device=Labels.joined(devices) if len(tables) > 1 or "device" in tables[0] else None,
+    )

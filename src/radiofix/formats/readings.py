@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from radiofix.core.arrays import Bools, Floats
+from radiofix.core.arrays import Bools, Codes, Floats
 from radiofix.core.errors import InputError, counted, log, suggestion
 from radiofix.core.ids import Labels
-from radiofix.core.progress import progress
+from radiofix.core.parallel import in_parallel
 from radiofix.core.readings import Readings
 from radiofix.core.rows import Recording, Rows
 from radiofix.formats.columns import Schema
+from radiofix.formats.scans import Heard, heard_in
 from radiofix.formats.sources import Source, Sources, listed, read_table
 from radiofix.formats.table import Table
-from radiofix.formats.times import Clock, Dialect, read_time
+from radiofix.formats.times import Dialect, read_time
 
-READINGS = Schema("readings", ("time", "anchor", "rssi"), ("device", "packet"))
+_SCANS = Schema("scans", (), ("time", "device", "x", "y", "floor"))
+READINGS = Schema("readings", ("time", "anchor", "rssi"), ("device", "packet"), wide=_SCANS)
 SURVEY = replace(READINGS, optional=(*READINGS.optional, "x", "y", "floor"))
 WEAKEST_DBM = -126.0  # -127 and -128 are what radios report for "no value".
 _STRANGERS_NAMED = 3
@@ -28,6 +30,7 @@ def read_readings(
     dialect: Dialect,
     *,
     anchor_ids: Sequence[str] | None = None,
+    strangers_expected: bool = False,
     with_positions: bool = False,
 ) -> Recording:
     """Read, clean and sort. What cannot be used is set aside and counted in a warning."""
@@ -35,60 +38,101 @@ def read_readings(
     if not given:
         raise InputError("No readings were given.")
     parts, names, bare_clock = [], [], False
-    for source in progress(given, total=len(given), label="Reading"):
-        table = read_table(source, SURVEY if with_positions else READINGS)
-        clock = read_time(table, dialect)
-        parts.append(_rows(table, clock))
-        names.append(table.name)
-        bare_clock |= clock.assumed
+    lone: list[Labels] = []
+    schema = (SURVEY if with_positions else READINGS).naming(dialect.columns)
+
+    def read(source: Source) -> tuple[str, Rows, Labels | None, bool]:
+        table = read_table(source, schema)
+        return (table.name, *_rows(table, dialect, with_positions))
+
+    for name, rows, shown, assumed in in_parallel(read, given, label="Reading"):
+        if shown:  # Each such row becomes a device, and their names sort as the rows do.
+            first = sum(len(earlier.codes) for earlier in lone)
+            rows = replace(
+                rows, device=Labels(_row_names(first, len(shown.codes)), rows.device.codes)
+            )
+            lone.append(shown)
+        parts.append(rows)
+        names.append(name)
+        bare_clock |= assumed
     name = names[0] if len(names) == 1 else f"{names[0]} and {counted(len(names) - 1, 'other')}"
+    if 0 < len(lone) < len(parts):
+        raise InputError(f"{name}: some tables have times and some have none. Give them apart.")
     rows = Rows.joined(parts)
     if not len(rows.time):
         raise InputError(f"{name}: there is a header, but there are no readings.")
     if twins := rows.device.twins():
         log.warning(f"{name}: {twins[0]!r} and {twins[1]!r} are taken for two devices.")
     if anchor_ids is not None:
-        if (rows.anchors.codes_in(anchor_ids) < 0).all():
-            strangers = _strangers(rows.anchors, anchor_ids)
-            raise InputError(f"{name}: {strangers} None of its anchors is in the readings.")
-        rows = _of_anchors(rows, anchor_ids, name)
+        rows = _of_anchors(
+            rows, anchor_ids, None if strangers_expected else name, required=not lone
+        )
     rows = rows.where(rows.numbers["rssi"].is_not_nan().to_numpy())
-    if not len(rows.time):
+    if not len(rows.time) and not lone:
         raise InputError(f"{name}: no reading is left to use.")
     recording = rows.sorted()
     if bare_clock:
         _require_seconds(recording.readings, name)
-    return recording
+    return replace(recording, lone=Labels.joined(lone) if lone else None)
 
 
-def read_rows(source: Source, dialect: Dialect, anchor_ids: Sequence[str]) -> Rows:
+def read_rows(
+    source: Source, dialect: Dialect, anchor_ids: Sequence[str], *, strangers_expected: bool
+) -> Rows:
     """Read a part of a stream, which may well hold nothing of use."""
-    table = read_table(source, READINGS)
-    rows = _of_anchors(_rows(table, read_time(table, dialect)), anchor_ids, table.name)
+    table = read_table(source, READINGS.naming(dialect.columns))
+    rows, lone, _ = _rows(table, dialect, with_positions=False)
+    if lone:
+        raise InputError(f"{table.name} needs a time column.")
+    rows = _of_anchors(rows, anchor_ids, None if strangers_expected else table.name, required=False)
     return rows.where(rows.numbers["rssi"].is_not_nan().to_numpy())
 
 
-def _rows(table: Table, clock: Clock) -> Rows:
-    numbers = pl.DataFrame({"time": clock.seconds, "rssi": _levels(table)})
+def _row_names(first: int, count: int) -> tuple[str, ...]:
+    return tuple(f"{row:010}" for row in range(first, first + count))
+
+
+def _rows(table: Table, dialect: Dialect, with_positions: bool) -> tuple[Rows, Labels | None, bool]:
+    """Return the rows; the devices to show, if each scan stands alone; and if the clock is bare."""
+    wide = "rssi" not in table
+    heard = heard_in(table) if wide else Heard(None, table.labels("anchor"), table.numbers("rssi"))
+    clock = read_time(table, dialect) if "time" in table else None
+    device = _devices(table, warn=not wide)
+    # A survey's "timestamp" often only notes when each scan was taken, in no order.
+    if (
+        wide
+        and clock
+        and "time" in table.guessed
+        and "device" not in table
+        and (np.diff(clock.seconds) < 0).any()
+    ):
+        clock = None
+    numbers = pl.DataFrame({"time": clock.seconds if clock else np.zeros(len(table))})
     if "packet" in table:
         numbers = numbers.with_columns(packet=_packet_ids(table))
-    if "x" in table and "y" in table:
+    floor = Labels((), np.full(len(table), -1, np.int32))
+    if with_positions and "x" in table and "y" in table:
         xy = table.points(required=False)
         numbers = numbers.with_columns(x=xy[:, 0], y=xy[:, 1])
-    nothing = Labels((), np.full(len(table), -1, np.int32))
-    return Rows(
+        floor = table.labels("floor", required=False) if "floor" in table else floor
+    own = device if clock else Labels((), np.arange(len(table), dtype=np.int32))
+    if heard.row is not None:
+        numbers, own, floor = numbers[heard.row], own.taken(heard.row), floor.taken(heard.row)
+    numbers = numbers.with_columns(rssi=_possible(table, heard))
+    rows = Rows(
         numbers=numbers,
-        device=_devices(table),
-        anchors=table.labels("anchor"),
-        floor=table.labels("floor", required=False) if "floor" in table else nothing,
-        dated=clock.dated,
+        device=own,
+        anchors=heard.anchor,
+        floor=floor,
+        dated=bool(clock and clock.dated),
     )
+    return rows, None if clock else device, bool(clock and clock.assumed)
 
 
-def _devices(table: Table) -> Labels:
+def _devices(table: Table, *, warn: bool) -> Labels:
     if "device" in table:
         return table.labels("device")
-    if table.unused:
+    if warn and table.unused:
         log.warning(
             f"{table.name} has no device column, so it is read as one device, {table.stem!r}. "
             f"Columns not used: {', '.join(map(repr, table.unused[:8]))}."
@@ -96,20 +140,21 @@ def _devices(table: Table) -> Labels:
     return Labels.same(table.stem, len(table))
 
 
-def _levels(table: Table) -> Floats:
-    """Return the rssi column, with NaN for what no radio can have measured."""
-    rssi = table.numbers("rssi")
+def _possible(table: Table, heard: Heard) -> Floats:
+    """Return the levels, with NaN for what no radio can have measured."""
+    rssi = heard.rssi
     possible: Bools = (rssi >= WEAKEST_DBM) & (rssi < 0)
     if possible.all():
         return rssi
     unsigned = (rssi > 0) & (rssi < 100)
-    if unsigned.sum() > possible.sum():
+    if heard.row is None and unsigned.sum() > possible.sum():
         problem = "and most of the column is positive. Give dBm, with the minus sign."
         table.refuse(unsigned, "rssi", problem)
-    row = int(possible.argmin())
+    first = int(possible.argmin())
+    row = first if heard.row is None else int(heard.row[first])
     log.warning(
         f"Set aside {counted(int((~possible).sum()), 'reading')} with no rssi or an impossible "
-        f"one, the first at {table.where(row)} ({rssi[row]:g})."
+        f"one, the first at {table.where(row)} ({rssi[first]:g})."
     )
     return np.where(possible, rssi, np.nan)
 
@@ -125,17 +170,34 @@ def _packet_ids(table: Table) -> pl.Series:
     return ids.zip_with(ids.is_not_null() | cells.is_null(), hashed)
 
 
-def _of_anchors(rows: Rows, anchor_ids: Sequence[str], name: str) -> Rows:
-    """Return the rows of the site's anchors, which are then numbered as in the site."""
-    codes = rows.anchors.codes_in(anchor_ids)
-    if (codes < 0).any():
-        unknown = rows.anchors.where(codes < 0)
+def of_anchors(readings: Readings, anchor_ids: Sequence[str]) -> tuple[Bools, Readings]:
+    """Return which readings are of a site's anchors, and those, numbered as in the site."""
+    codes = _site_codes(Labels(readings.anchor_ids, readings.anchor), anchor_ids, "The readings")
+    return codes >= 0, replace(readings, anchor_ids=tuple(anchor_ids), anchor=codes).where(
+        codes >= 0
+    )
+
+
+def _of_anchors(rows: Rows, anchor_ids: Sequence[str], name: str | None, *, required: bool) -> Rows:
+    codes = _site_codes(rows.anchors, anchor_ids, name, required=required)
+    return replace(rows, anchors=Labels(tuple(anchor_ids), codes)).where(codes >= 0)
+
+
+def _site_codes(
+    heard: Labels, anchor_ids: Sequence[str], name: str | None, *, required: bool = True
+) -> Codes:
+    """Strangers are reported if their source is named."""
+    codes = heard.codes_in(anchor_ids)
+    if required and (codes < 0).all():
+        raise InputError(f"{_strangers(heard, anchor_ids)} None of its anchors is in the readings.")
+    if name and (codes < 0).any():
+        unknown = heard.where(codes < 0)
         log.warning(
             f"{name}: {_strangers(unknown, anchor_ids)} Set aside "
             f"{counted(len(unknown.codes), 'reading')} from "
             f"{counted(len(unknown.names), 'unknown anchor')}."
         )
-    return replace(rows, anchors=Labels(tuple(anchor_ids), codes)).where(codes >= 0)
+    return codes
 
 
 def _strangers(unknown: Labels, anchor_ids: Sequence[str]) -> str:

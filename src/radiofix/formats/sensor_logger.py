@@ -110,7 +110,7 @@ class _Files:
             stem=sensor,
             frame=frame.with_row_index(LINE, offset=2),
             units=dict.fromkeys(frame.columns),
-            unused=(),
+            rest=pl.DataFrame(),
             line_word="line",
         )
 

@@ -9,14 +9,18 @@ from typing import Protocol
 import polars as pl
 
 from radiofix.core.errors import InputError
-from radiofix.formats.columns import Schema
+from radiofix.formats.columns import Schema, plain_name
 from radiofix.formats.delimited import find_header, read_cells
+from radiofix.formats.sensor_logger import is_sensor_logger, sensor_logger_table
 from radiofix.formats.table import LINE, Table
+from radiofix.formats.trace import is_trace, trace_table
 
 
 class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
+
+_HEAD_BYTES = 16_384
 
 FilePath = str | PathLike[str]
 Source = FilePath | pl.DataFrame | pl.LazyFrame | ArrowStream
@@ -41,7 +45,14 @@ def read_table(source: Source, schema: Schema) -> Table:
     if not isinstance(source, str | PathLike):
         frame = _as_polars(source, schema)
         return _table(frame, frame.columns, schema, f"the {schema.kind} table", "device")
-    name, stem, content = str(source), Path(source).stem, read_bytes(source)
+    name, stem = str(source), Path(source).stem
+    if schema.kind == "readings" and is_sensor_logger(source):
+        frame = sensor_logger_table(source, "readings")
+        return _table(frame, frame.columns, schema, name, stem)
+    content = read_bytes(source)
+    if schema.kind in ("readings", "truth", "times") and is_trace(content):
+        frame = trace_table(content, name, "readings" if schema.kind == "readings" else "truth")
+        return _table(frame, frame.columns, schema, name, stem)
     if content.startswith(b"PAR1"):
         try:
             frame = pl.read_parquet(io.BytesIO(content))
@@ -51,7 +62,7 @@ def read_table(source: Source, schema: Schema) -> Table:
     if b"\n" not in content:
         content = content.replace(b"\r", b"\n")
     header = find_header(content, name, schema)
-    schema.match(header.cells, f"{name}, line {header.line}")
+    schema.for_header(header.cells).match(header.cells, f"{name}, line {header.line}")
     cells = read_cells(content, name, header)
     return _table(cells, header.cells, schema, name, stem, header.line, header.separator == ";")
 
@@ -76,19 +87,44 @@ def _table(
     header_line: int = 0,
     comma_is_decimal: bool = False,
 ) -> Table:
+    schema = schema.for_header(header)
     columns = schema.match(header, name)
-    frame = cells.select(pl.nth(at.position).alias(column) for column, at in columns.items())
-    frame = frame.with_row_index(LINE, offset=header_line + 1)
-    if frame[schema.required[-1]].null_count():
-        blank = pl.col(*columns).cast(pl.String).str.strip_chars().fill_null("") == ""
-        frame = frame.filter(~pl.all_horizontal(blank))
-    used = {at.position for at in columns.values()}
+    cells = cells.rename(dict(zip(cells.columns, map(str, range(len(header))), strict=True)))
+    cells = cells.with_row_index(LINE, offset=header_line + 1)
+    own = {str(at.position): column for column, at in columns.items()}
+    telling = list(own) if schema.required else cells.columns[1:]
+    if telling and cells[telling[-1]].null_count():
+        texts = (pl.selectors.by_name(telling) & ~pl.selectors.nested()).cast(pl.String)
+        cells = cells.filter(pl.any_horizontal(texts.str.strip_chars().fill_null("") != ""))
+    others = {cell: str(i) for i, cell in enumerate(header) if str(i) not in own and cell.strip()}
+    if not schema.required and len(others) + len(own) < sum(bool(cell.strip()) for cell in header):
+        twice = next(cell for cell in others if header.count(cell) > 1)
+        raise InputError(f"{name} has two columns named {twice!r}.")
     return Table(
         name=name,
         stem=stem,
-        frame=frame,
+        frame=cells.select(LINE, **{column: key for key, column in own.items()}),
         units={column: at.unit for column, at in columns.items()},
-        unused=tuple(cell for i, cell in enumerate(header) if i not in used and cell.strip()),
+        rest=cells.select(*others.values()).rename({key: cell for cell, key in others.items()}),
+        guessed=frozenset(
+            c
+            for c, at in columns.items()
+            if plain_name(header[at.position]) != c and c not in schema.named
+        ),
         line_word="line" if header_line else "row",
         comma_is_decimal=comma_is_decimal,
+    )
+
+
+def is_trace_file(source: object) -> bool:
+    if not (isinstance(source, str | PathLike) and Path(source).is_file()):
+        return False
+    with Path(source).open("rb") as file:
+        return is_trace(file.read(_HEAD_BYTES))
+
+
+def is_phone_recording(source: object) -> bool:
+    """Whether a source of readings carries its own motion."""
+    return is_trace_file(source) or (
+        isinstance(source, str | PathLike) and is_sensor_logger(source)
     )

@@ -1,7 +1,7 @@
 """A table's cells as numbers and ids, with errors that point at the line."""
 
-from dataclasses import dataclass
-from typing import NoReturn
+from dataclasses import dataclass, replace
+from typing import NoReturn, Self
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,8 @@ class Table:
     stem: str
     frame: pl.DataFrame  # with a column LINE
     units: dict[str, str | None]
-    unused: tuple[str, ...]
+    rest: pl.DataFrame  # the other columns, under their own names
+    guessed: frozenset[str] = frozenset()  # columns that were found by another name
     line_word: str = "row"
     comma_is_decimal: bool = False
 
@@ -34,6 +35,14 @@ class Table:
 
     def __contains__(self, column: str) -> bool:
         return column in self.units
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        return tuple(self.rest.columns)
+
+    def with_column(self, name: str) -> Self:
+        """Return the table with one of the other columns among its own."""
+        return replace(self, frame=self.frame.with_columns(self.rest[name]))
 
     def where(self, row: int) -> str:
         return f"{self.name}, {self.line_word} {self.frame[LINE][row]}"

@@ -1,14 +1,16 @@
 """The time column, as seconds."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from radiofix.core.arrays import Floats
-from radiofix.core.errors import InputError
+from radiofix.core.errors import InputError, suggestion
+from radiofix.formats.columns import COLUMN_NAMES
 from radiofix.formats.dates import read_dates
 from radiofix.formats.table import Table
 
@@ -28,10 +30,14 @@ class Dialect:
     timezone: str = "UTC"
     time_unit: TimeUnit | None = None
     date_order: DateOrder | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.time_unit not in (None, *_TICKS_PER_S):
             raise InputError(f"The time unit is {self.time_unit!r}. Use s, ms, us or ns.")
+        for name in self.columns:
+            if name not in COLUMN_NAMES:
+                raise InputError(f"No table has a column {name!r}.{suggestion(name, COLUMN_NAMES)}")
         if self.date_order not in (None, "dmy", "mdy"):
             raise InputError(f"The date order is {self.date_order!r}. Use dmy or mdy.")
 

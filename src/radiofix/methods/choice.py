@@ -1,36 +1,45 @@
 """From a method's name and the user's settings to a method that is ready to run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast, get_args
 
+import numpy as np
+
 from radiofix.core.errors import InputError, suggestion
 from radiofix.core.layout import Layout
+from radiofix.core.packets import WINDOW_S
+from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.core.readings import Readings
+from radiofix.core.steps import Steps
 from radiofix.methods.bayes.live import Live
 from radiofix.methods.bayes.recording import Recorded
 from radiofix.methods.bayes.stage import Stage
+from radiofix.methods.fingerprinting import OnSurvey, PerScan, floors_in
 from radiofix.methods.gp import Resampled
-from radiofix.methods.model import MethodName, Model
+from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
 from radiofix.methods.per_packet import PerPacket, lateration_solver
 from radiofix.methods.protocol import Method
 from radiofix.radio.centroid import weighted_centroid
+from radiofix.radio.neighbours import WeightedNeighbours
 from radiofix.radio.resampling import fit_gp
+from radiofix.radio.stride import Odometer, Stride
 
 DEFAULT_METHOD: MethodName = "bayes"
+MOTION_METHODS = ("bayes", "compound")
 _USED_BY = {"exponent": ("lateration", "gp"), "per_anchor": ("lateration", "gp"), "gate": ("gp",)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
     method: MethodName
-    live: bool
-    away_after_s: float
-    window_s: float
-    exponent: float | None
-    per_anchor: bool
-    gate: float | None
+    live: bool = False
+    away_after_s: float = AWAY_AFTER_S
+    window_s: float = WINDOW_S
+    exponent: float | None = None
+    per_anchor: bool = False
+    gate: float | None = None
 
     def __post_init__(self) -> None:
         for setting, methods in _USED_BY.items():
@@ -52,13 +61,45 @@ def method_named(name: str) -> MethodName:
     return cast(MethodName, name.lower())
 
 
-def prepare(settings: Settings, model: Model, layout: Layout, readings: Readings) -> Method:
+def stage_of(model: Model, layout: Layout, *, live: bool) -> Stage:
+    if model.survey:
+        return Stage.on_survey(layout, model.survey, live=live)
+    return Stage.of(layout, model.signal, model.radio_map, live=live)
+
+
+def prepare(
+    settings: Settings, model: Model, layout: Layout, readings: Readings, steps: Steps | None
+) -> Method:
     """Return the method, having learned from the readings what the model does not know."""
+    stride = model.stride or Stride(north_deg=model.site.north)
+    odometer = Odometer.of(steps, stride, readings.device_ids) if steps else None
+    if odometer and np.isnan(odometer.recorded).all():
+        raise InputError("None of the devices in the readings is in the motion. Check their ids.")
     if settings.method == "bayes":
-        stage = Stage.of(layout, model.signal, model.radio_map, live=settings.live)
+        if model.survey and not settings.live:
+            return OnSurvey.of(model.survey, layout, readings, odometer)
+        stage = stage_of(model, layout, live=settings.live)
         if settings.live:
-            return Live(stage=stage, away_after_s=settings.away_after_s)
-        return Recorded.unlearned(stage, readings).taught_by(readings)
+            return Live(stage=stage, away_after_s=settings.away_after_s, odometer=odometer)
+        return replace(Recorded.unlearned(stage, readings).taught_by(readings), odometer=odometer)
+    if settings.method in SURVEY_METHODS:
+        forest = model.forest or (model.compound and model.compound.single)
+        knn = model.survey and WeightedNeighbours(fingerprints=model.survey.fingerprints)
+        locator = {"knn": knn, "forest": forest, "compound": model.compound}[settings.method]
+        if not (model.survey and locator):
+            raise InputError(f"This needs a model from `calibrate --method {settings.method}`.")
+        floors = floors_in(layout, model.survey)
+        return PerScan(
+            locator=locator,
+            survey=model.survey,
+            floors=floors,
+            odometer=odometer,
+            live=settings.live,
+        )
+    if model.survey:
+        raise InputError(
+            f"The {settings.method} method needs the anchors' positions, not a survey's model."
+        )
     if settings.method == "centroid":
         solve = partial(weighted_centroid, layout=layout)
         return PerPacket(solve=solve, window_s=settings.window_s, live=settings.live)

@@ -3,15 +3,22 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from radiofix.core.errors import InputError, log
 from radiofix.core.layout import Layout
 from radiofix.core.readings import Readings, Survey
+from radiofix.core.site import Site
 from radiofix.methods.bayes.recording import Recorded
 from radiofix.methods.bayes.stage import Stage
 from radiofix.methods.bayes.surveying import survey_stage
-from radiofix.methods.model import MethodName, Model
+from radiofix.methods.fingerprinting import fingerprints_of
+from radiofix.methods.model import HeldOut, MethodName, Model
+from radiofix.radio.compound import CompoundForest
+from radiofix.radio.forest import SingleForest
 from radiofix.radio.path_loss import PathLoss
 from radiofix.radio.resampling import fit_gp
+from radiofix.radio.survey_map import SurveyMap
 
 _STILL_SIGNAL_DB2 = 1.0
 
@@ -36,6 +43,30 @@ def learn(method: MethodName, layout: Layout, readings: Readings, survey: Survey
             "device's do. Calibrate on traffic that moves, or track without a model."
         )
     return Model(method=method, site=site, gp=gp)
+
+
+def learn_fingerprints(
+    method: MethodName, site: Site, floor_ids: tuple[str, ...], survey: Survey
+) -> Model:
+    """Return a model that needs no anchor's position."""
+    known = fingerprints_of(survey)
+    survey_map = SurveyMap(
+        anchor_ids=survey.readings.anchor_ids, floor_ids=floor_ids, fingerprints=known
+    )
+    survey_map, error = survey_map.tuned()
+    model = Model(method=method, site=site.without_devices(), survey=survey_map)
+    if method == "forest":
+        return replace(model, forest=SingleForest.fit(known))
+    if method == "compound":
+        return replace(model, compound=CompoundForest.fit(known))
+    if not len(error):
+        log.warning("The survey covers one place, so every scan will be put there.")
+    elif method == "bayes":
+        places, p90_m = len(survey_map.places.xy), float(np.quantile(error, 0.9))
+        return replace(
+            model, held_out=HeldOut(places=places, mean_m=float(error.mean()), p90_m=p90_m)
+        )
+    return model
 
 
 def _bayes(model: Model, layout: Layout, readings: Readings, survey: Survey | None) -> Model:

@@ -8,18 +8,23 @@ import numpy as np
 from pydantic import ConfigDict
 
 from radiofix.core.arrays import Codes
-from radiofix.core.errors import log
+from radiofix.core.errors import counted, log
 from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
 from radiofix.core.site import Site
 from radiofix.formats.archive import load_object, save_object
 from radiofix.formats.sources import FilePath
+from radiofix.radio.compound import CompoundForest
+from radiofix.radio.forest import SingleForest
 from radiofix.radio.gp import ExponentialGP
 from radiofix.radio.path_loss import PathLoss
 from radiofix.radio.radio_map import RadioMap
 from radiofix.radio.signal_model import SignalModel
+from radiofix.radio.stride import Stride
+from radiofix.radio.survey_map import SurveyMap
 
-MethodName = Literal["bayes", "lateration", "gp", "centroid"]
+MethodName = Literal["bayes", "lateration", "gp", "centroid", "knn", "forest", "compound"]
+SURVEY_METHODS = ("knn", "forest", "compound")
 _MOVED_M = 0.1
 
 
@@ -46,6 +51,10 @@ class Model:
     gp: ExponentialGP | None = None
     signal: SignalModel | None = None
     radio_map: RadioMap | None = None
+    survey: SurveyMap | None = None
+    forest: SingleForest | None = None
+    compound: CompoundForest | None = None
+    stride: Stride | None = None
     held_out: HeldOut | None = None
 
     def __post_init__(self) -> None:
@@ -58,6 +67,20 @@ class Model:
         ):
             raise ValueError("the radio map is for other anchors or floors")
 
+        for part in (self.forest, self.compound):
+            if part and not (self.survey and part.anchors == len(self.survey.anchor_ids)):
+                raise ValueError("the forest is for other anchors")
+
+    @property
+    def anchor_ids(self) -> tuple[str, ...]:
+        return self.survey.anchor_ids if self.survey else tuple(a.id for a in self.site.anchors)
+
+    def layout(self) -> Layout:
+        if not self.survey:
+            return Layout.of(self.site)
+        places = self.survey.places
+        return Layout.about_places(self.site, self.survey.floor_ids, places.xy, places.floor)
+
     def save(self, path: FilePath) -> None:
         save_object(path, replace(self, site=self.site.without_devices()))
 
@@ -67,6 +90,8 @@ class Model:
 
     def for_site(self, site: Site) -> Self:
         """Return the model on another version of its site, less what it knew of moved anchors."""
+        if self.survey:
+            return replace(self, site=site)
         old, new = Layout.of(self.site), Layout.of(site)
         anchor, floor = (
             _indices(new.anchor_ids, old.anchor_ids),
@@ -102,6 +127,16 @@ class Model:
             parts.append(_signal_summary(self.signal, self.radio_map))
         elif self.path_loss:
             parts.append(str(self.path_loss))
+        if known := self.survey:
+            parts.append(
+                f"{len(known.fingerprints.xy):,} scans of {len(known.anchor_ids):,} anchors, at "
+                f"{len(known.places.xy):,} places on {counted(len(known.floor_ids), 'floor')}."
+            )
+        if self.stride:
+            parts.append(
+                f"Steps are {self.stride.scale:.2f} times as long as measured, and north is "
+                f"{self.stride.north_deg:.0f} degrees clockwise from +y."
+            )
         if self.gp:
             parts.append(
                 f"GP: length scale {self.gp.scale_s:.1f} s, signal {self.gp.signal_db2:.1f} dB², "

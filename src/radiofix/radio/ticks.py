@@ -9,9 +9,11 @@ from radiofix.core.arrays import Codes, Floats, Ints, latest_row, owners_of, ran
 from radiofix.core.fixes import Moments
 from radiofix.core.packets import mean_by_anchor
 from radiofix.core.readings import Readings
+from radiofix.radio.stride import Odometer
 
 # Fades only ever take away, so a mean in dB gives them too much say. This is between dB and mW.
 _SOFTNESS_PER_DB = 0.15
+_LONGEST_STEP_M = 1000.0
 
 
 class Ticks(NamedTuple):
@@ -22,6 +24,7 @@ class Ticks(NamedTuple):
 
     stays: Ints  # (stays + 1,)
     time: Floats
+    step: Floats  # (ticks, 2): the movement since the whole second before; NaN if not measured
     starts: Ints  # (ticks + 1,)
     anchor: Codes
     level: Floats
@@ -45,7 +48,8 @@ def ticks_of(readings: Readings, partial_at: Moments | None = None) -> Ticks:
         low, high, readings.anchor, strength, len(readings.anchor_ids)
     )
     level = np.log(mean) / _SOFTNESS_PER_DB
-    return Ticks(np.searchsorted(low, readings.starts), time, starts, anchor, level, count)
+    stays, unmeasured = np.searchsorted(low, readings.starts), np.full((len(time), 2), np.nan)
+    return Ticks(stays, time, unmeasured, starts, anchor, level, count)
 
 
 def tick_edges(readings: Readings) -> Ints:
@@ -62,21 +66,48 @@ def take(ticks: Ticks, rows: Ints, stay: Codes | Ints) -> Ticks:
     links = ranges(ticks.starts[rows], sizes)
     stays = np.append(np.flatnonzero(np.diff(stay, prepend=-1)), len(rows))
     columns = ticks.anchor[links], ticks.level[links], ticks.readings[links]
-    return Ticks(stays, ticks.time[rows], starts_of(sizes), *columns)
+    return Ticks(stays, ticks.time[rows], ticks.step[rows], starts_of(sizes), *columns)
 
 
 def stays_in(ticks: Ticks, span: slice) -> Ticks:
     """Return a view of some consecutive stays."""
     stays = ticks.stays[span.start : span.stop + 1]
-    time, starts = ticks.time[stays[0] : stays[-1]], ticks.starts[stays[0] : stays[-1] + 1]
-    return ticks._replace(stays=stays - stays[0], time=time, starts=starts)
+    own, starts = slice(stays[0], stays[-1]), ticks.starts[stays[0] : stays[-1] + 1]
+    return ticks._replace(
+        stays=stays - stays[0], time=ticks.time[own], step=ticks.step[own], starts=starts
+    )
 
 
 def join(parts: Sequence[Ticks]) -> Ticks:
     """Put ticks end to end. They must not be views."""
-    stays, time, starts, *links = zip(*parts, strict=True)
-    stay_sizes, sizes = (np.concatenate([np.diff(s) for s in edges]) for edges in (stays, starts))
-    anchor, level, readings = map(np.concatenate, links)
-    return Ticks(
-        starts_of(stay_sizes), np.concatenate(time), starts_of(sizes), anchor, level, readings
+    stays, time, step, starts, anchor, level, readings = zip(*parts, strict=True)
+
+    def edges(own: Sequence[Ints]) -> Ints:
+        return starts_of(np.concatenate([np.diff(part) for part in own]))
+
+    links = map(np.concatenate, (anchor, level, readings))
+    return Ticks(edges(stays), np.concatenate(time), np.concatenate(step), edges(starts), *links)
+
+
+def with_steps(ticks: Ticks, device: Codes, odometer: Odometer, away_after_s: float) -> Ticks:
+    """Give each stay its measured movement, and a tick with no readings for each silent second."""
+    first, last = np.ceil(ticks.time[ticks.stays[:-1]]), ticks.time[ticks.stays[1:] - 1]
+    begin = np.fmax(first, np.ceil(odometer.recorded[device, 0]))
+    end = np.minimum(last + away_after_s, np.ceil(odometer.recorded[device, 1]))
+    sizes = np.nan_to_num(end - begin + 1).clip(0).astype(np.int64)
+    stay, time = (
+        owners_of(starts_of(sizes)),
+        ranges(begin.astype(np.int64), sizes).astype(np.float64),
     )
+    heard_stay = owners_of(ticks.stays)
+    silent = ~np.isin(stay + 1j * time, heard_stay + 1j * ticks.time)
+    stay, time, nothing = stay[silent], time[silent], np.empty(0)
+    empty = Ticks(
+        np.array([0, len(time)]), time, np.empty((len(time), 2)), np.zeros(len(time) + 1, np.int64),
+        nothing.astype(np.int32), nothing, nothing,
+    )  # fmt: skip
+    both, stay = join([ticks, empty]), np.concatenate((heard_stay, stay))
+    order = np.lexsort((both.time, stay))
+    ticks = take(both, order, stay[order])
+    step = odometer.between(device[stay[order]], np.ceil(ticks.time) - 1, ticks.time)
+    return ticks._replace(step=np.clip(step, -_LONGEST_STEP_M, _LONGEST_STEP_M))

@@ -1,29 +1,31 @@
 """A belief summed up in a few numbers, and from those an answer at any instant."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from radiofix.core.arrays import Codes, Floats, Ints, Singles
-from radiofix.core.compiled import inner_kernel, kernel
+from radiofix.core.compiled import inlined, inner_kernel, kernel
 from radiofix.core.fixes import OUTSIDE
 from radiofix.core.vector_math import f32
 from radiofix.methods.bayes.evidence import Field, shadow_error_m2
 from radiofix.methods.bayes.filtering import Work
 from radiofix.methods.bayes.gaits import GAITS, PARKED, PAUSING, STILL, VELOCITY
 from radiofix.methods.bayes.grid import Grid
+from radiofix.radio.ticks import Ticks
 
-# An estimate's columns. FLOOR may be OUTSIDE; HEARD is 0 for a silent second.
-TIME, X, Y, FLOOR, RADIUS2, VX, VY, MOVING, POWER_DB, HEARD = range(10)
-COLUMNS = 10
+# An estimate's columns. FLOOR may be OUTSIDE; HEARD is 0 for a second with no tick.
+TIME, X, Y, FLOOR, RADIUS2, LASTING, VX, VY, MOVING, POWER_DB, HEARD = range(11)
+COLUMNS = 11
 
 # The squared 90% radius is the belief's spread, plus what a belief cannot see: the errors that
 # persist. A walker passes through many shadows, which average out. A still device has only one.
 _PER_SPREAD, _ALWAYS_M2, _STILL_M2, _PER_SHADOW_ERROR = 1.6, 1.0, 6.0, 4.5
+_MATCHED_PER_SPREAD, _MATCHED_ALWAYS = 3.5, 1.3  # For fingerprints; see `Field.match_m`.
 _WALKING_SHARE = 0.03
 _TICK_CENTRE_S = 0.5  # A tick's readings are this old, on average, when it ends.
-_COAST_S = 3.0
+_COAST_S, _FASTEST_M_S = 3.0, 2.5
 _STRAY_M_S = (0.4, 1.3)  # how fast a silent device gets away, if it was still or moving
 _STRAIGHT_FOR_S = 45.0
 
@@ -57,28 +59,40 @@ def summarise(
             best = layer
     if layers[grid.floors] > total / 2:
         best = grid.floors
-    x = y = z = spread = 0.0
+    x = y = spread = 0.0
+    z = f32(0)
     for i in range(len(cell)):
         if grid.layer[cell[i]] == best:
-            x, y, z = (
-                x + weight[i] * grid.x[cell[i]],
-                y + weight[i] * grid.y[cell[i]],
-                float(grid.z[cell[i]]),
-            )
+            x, y = x + weight[i] * grid.x[cell[i]], y + weight[i] * grid.y[cell[i]]
+            z = f32(grid.z[cell[i]])
     x, y = x / layers[best], y / layers[best]
     for i in range(len(cell)):
         spread += weight[i] * ((grid.x[cell[i]] - x) ** 2 + (grid.y[cell[i]] - y) ** 2)
     spread = spread / total + grid.cell_m**2 / 6
-    lasting_m2 = _STILL_M2 + _PER_SHADOW_ERROR * shadow_error_m2(field, x, y, z, out[POWER_DB])
     out[X], out[Y], out[FLOOR] = (
         x + grid.origin[0],
         y + grid.origin[1],
         best if best < grid.floors else OUTSIDE,
     )
     out[VX], out[VY], out[MOVING] = vx / total, vy / total, moving / total
-    out[RADIUS2] = (
-        _PER_SPREAD * spread + _ALWAYS_M2 + ((1 - out[MOVING]) ** 2 + _WALKING_SHARE) * lasting_m2
-    )
+    if field.match_m:
+        out[RADIUS2] = _MATCHED_PER_SPREAD * spread + _MATCHED_ALWAYS * field.match_m**2
+        out[LASTING] = field.match_m**2
+    else:
+        out[RADIUS2] = _PER_SPREAD * spread + _ALWAYS_M2
+        shadow_m2 = shadow_error_m2(field, x, y, float(z), out[POWER_DB])
+        out[LASTING] = _STILL_M2 + _PER_SHADOW_ERROR * shadow_m2
+
+
+def with_measured_motion(rows: Floats, ticks: Ticks) -> None:
+    """Where steps were measured, they tell how a device moves, and the belief's gaits do not."""
+    measured = ~np.isnan(ticks.step[:, 0])
+    own, step = np.flatnonzero(rows[:, HEARD])[measured], ticks.step[measured]
+    speed, first = np.hypot(*step.T), np.isin(np.flatnonzero(measured), ticks.stays)
+    # One second's movement may be a jump from one scan to the next. Two make a walk.
+    walking = (speed <= _FASTEST_M_S) & (first | (np.roll(speed, 1) > 0))
+    rows[own, VX], rows[own, VY] = (step * walking[:, None]).T
+    rows[own, MOVING] = (speed > 0) | walking
 
 
 @kernel
@@ -114,9 +128,19 @@ def answer(
                 xy[k, axis] = (
                     rows[near, X + axis] + share * stride + coast_s * rows[near, VX + axis]
                 )
-            moving = max(rows[near, MOVING], rows[far, MOVING])
-            speed = _STRAY_M_S[0] + moving * (_STRAY_M_S[1] - _STRAY_M_S[0])
-            strayed_m2 = (speed * unseen_s) ** 2 / (1 + unseen_s / _STRAIGHT_FOR_S)
-            radius2 = rows[near, RADIUS2] + share * (rows[far, RADIUS2] - rows[near, RADIUS2])
+            strayed_m2 = strayed(unseen_s, max(rows[near, MOVING], rows[far, MOVING]))
+            radius2 = (1 - share) * _radius2(rows[near]) + share * _radius2(rows[far])
             floor[k], radius[k] = rows[near, FLOOR], math.sqrt(radius2 + strayed_m2)
     return xy, floor, radius
+
+
+@inlined
+def strayed(unseen_s: Any, moving: float) -> Any:
+    """Return the squared distance that a device may have gone unheard, for a time or an array."""
+    speed = _STRAY_M_S[0] + moving * (_STRAY_M_S[1] - _STRAY_M_S[0])
+    return (speed * unseen_s) ** 2 / (1 + unseen_s / _STRAIGHT_FOR_S)
+
+
+@inner_kernel
+def _radius2(row: Floats) -> float:
+    return float(row[RADIUS2] + ((1 - row[MOVING]) ** 2 + _WALKING_SHARE) * row[LASTING])

@@ -49,6 +49,7 @@ class Field(NamedTuple):
     nearness: float  # in 1/m²; see `_weigh_nearness`
     hear_rate: float
     spacing_m: float
+    match_m: float  # For fingerprints, the survey's usual error, and else 0. See `matching`.
 
 
 class Power(NamedTuple):
@@ -96,6 +97,7 @@ def field_of(
         power_db2=float(model.power_db2),
         hear_rate=float(model.hear_rate),
         spacing_m=float(layout.spacing_m),
+        match_m=0.0,
     )
 
 

@@ -12,7 +12,9 @@ from radiofix.methods.bayes import evidence
 from radiofix.methods.bayes.evidence import LIKELIHOOD, POWER, Field, Power
 from radiofix.methods.bayes.gaits import FIRST_GUESS, GAITS
 from radiofix.methods.bayes.grid import Grid
+from radiofix.methods.bayes.matching import best_match, weigh_matches
 from radiofix.methods.bayes.motion import Sheet, claim, move, new_sheet, release
+from radiofix.methods.bayes.strides import Stencil, new_stencil, stride
 from radiofix.radio.anchor_watch import Status
 from radiofix.radio.ticks import Ticks
 
@@ -27,8 +29,8 @@ _DISTRUST_TO_RESTART, _DISTRUST_FADES, _RESTART_SHARE = 6.0, 0.1, 0.3
 _SEED_SPACINGS, _SEED_AT_LEAST_M = 4.0, 30.0
 
 # What the filter remembers of a stay, beside its belief.
-LAST_TICK, TICKS_SEEN, POWER_DB, _POWER_OUTSIDE_DB, POWER_DB2, DISTRUST, ROWS = range(7)
-MEMORY = 7
+LAST_TICK, LAST_HEARD, TICKS_SEEN, POWER_DB, _POWER_OUTSIDE_DB, POWER_DB2, DISTRUST, ROWS = range(8)
+MEMORY = 8
 
 
 class Work(NamedTuple):
@@ -41,6 +43,7 @@ class Work(NamedTuple):
     weight: Singles
     layers: Floats
     sheet: Sheet
+    stencil: Stencil
     bench: Singles
     prune: float
 
@@ -55,6 +58,7 @@ def new_work(grid: Grid, prune: float = PRUNE) -> Work:
         weight=np.empty(cells, np.float32),
         layers=np.empty(grid.floors + 1),
         sheet=new_sheet(cells),
+        stencil=new_stencil(),
         bench=evidence.new_bench(cells),
         prune=prune,
     )
@@ -76,11 +80,7 @@ def silent_seconds(gap_s: float) -> int:
 def drift(grid: Grid, work: Work, gap_s: float) -> None:
     """Move the belief through one second of a gap."""
     prune = work.prune * (_BOLDER_IN_SILENCE if gap_s > LONGEST_MOVE_S / 2 else 1)
-    used = _move(grid, work, prune)
-    release(work.sheet, used)
-    for i in range(used):
-        work.bench[LIKELIHOOD, i] = 1
-    _keep(work, used, prune)
+    _keep_unweighed(work, _move(grid, work, prune), prune)
 
 
 @inner_kernel
@@ -92,15 +92,30 @@ def observe(
     Returns how it was reseeded: the share that was given up, and what each cell gained for each
     unit of its prior.
     """
-    sheet, bench, memory = work.sheet, work.bench, work.memory
-    gap_s = seconds_before(work, ticks.time[tick])
+    sheet, memory = work.sheet, work.memory
+    gap_s, now = seconds_before(work, ticks.time[tick]), math.ceil(ticks.time[tick])
+    dx, dy = ticks.step[tick, 0], ticks.step[tick, 1]
+    if math.isnan(dx):
+        believed = _move(grid, work, work.prune)
+    else:
+        believed = stride(
+            grid, dx, dy, work.cell[: int(memory[ROWS])], work.mass, work.stencil, sheet
+        )
+    memory[LAST_TICK], memory[TICKS_SEEN] = now, memory[TICKS_SEEN] + 1
+    if ticks.starts[tick] == ticks.starts[tick + 1]:
+        _keep_unweighed(work, believed, work.prune)
+        return 0.0, 0.0
+
     first = gap_s == math.inf
-    restart = 1.0 if first else (1 - math.exp(-max(gap_s - LONGEST_MOVE_S, 0) / 30)) / 2
+    restart, seed = 1.0 if first else (1 - math.exp(-max(gap_s - LONGEST_MOVE_S, 0) / 30)) / 2, 0.0
     if memory[DISTRUST] > _DISTRUST_TO_RESTART:
         restart, memory[DISTRUST] = max(restart, _RESTART_SHARE), 0
         memory[POWER_DB2] += POWER_JITTER_DB2
-    believed, seed = _move(grid, work, work.prune), 0.0
-    near = evidence.loudest_anchor(field, ticks, tick, status)
+    near = (
+        best_match(ticks, tick)
+        if field.match_m
+        else evidence.loudest_anchor(field, ticks, tick, status)
+    )
     if restart:
         believed, seed = _reseed(grid, field, near, restart, sheet, believed)
     used = believed
@@ -108,29 +123,55 @@ def observe(
         used = claim(sheet, used, as_int(probe))
     release(sheet, used)
 
-    lasting_db2 = min(memory[POWER_DB2] + POWER_DRIFT_DB2_PER_S * min(gap_s, 1e9), field.power_db2)
-    power = Power(work.guess_db, memory[POWER_DB:POWER_DB2], lasting_db2 + POWER_JITTER_DB2)
-    for side in range(2):
-        if first:
-            power.mean_db[side] = field.power_db - side * OUTER_WALL_DB
-        power.guess_db[side] = power.mean_db[side]
-    cell, likelihood = sheet.cell[:used], bench[LIKELIHOOD]
-    # A new device's power may be far from the guess, which then needs a few tries.
-    for _ in range(3 if first else 1):
-        within_db2 = evidence.weigh(grid, field, ticks, tick, status, cell, gap_s, power, bench)
-        _guess_power(grid, cell, bench, power.guess_db)
+    unheard_s, memory[LAST_HEARD] = gap_s if first else now - memory[LAST_HEARD], now
+    cell = sheet.cell[:used]
+    lasting_db2 = min(
+        memory[POWER_DB2] + POWER_DRIFT_DB2_PER_S * min(unheard_s, 1e9), field.power_db2
+    )
+    power, within_db2 = (
+        Power(work.guess_db, memory[POWER_DB:POWER_DB2], lasting_db2 + POWER_JITTER_DB2),
+        0.0,
+    )
+    if field.match_m:
+        weigh_matches(grid, field, ticks, tick, cell, unheard_s, work.bench)
+    else:
+        for side in range(2):
+            if first:
+                power.mean_db[side] = field.power_db - side * OUTER_WALL_DB
+            power.guess_db[side] = power.mean_db[side]
+        # A new device's power may be far from the guess, which then needs a few tries.
+        for _ in range(3 if first else 1):
+            within_db2 = evidence.weigh(
+                grid, field, ticks, tick, status, cell, unheard_s, power, work.bench
+            )
+            _guess_power(grid, cell, work.bench, power.guess_db)
+    _apply_likelihood(work, believed, used)
+    if not field.match_m:
+        _update_power(grid, work, power, lasting_db2, within_db2)
+    return restart, seed
+
+
+@inner_kernel
+def _apply_likelihood(work: Work, believed: int, used: int) -> None:
+    """Weigh the sheet's believed rows by the bench's log likelihoods. The other rows are probes."""
+    likelihood = work.bench[LIKELIHOOD]
     top = best = likelihood[0]
     for i in range(used):
         best = max(best, likelihood[i])
         top = best if i < believed else top
     # Distrust grows while the probes, which the belief has given up, explain the readings better.
-    memory[DISTRUST] = max(memory[DISTRUST] + best - top - _DISTRUST_FADES, 0)
+    work.memory[DISTRUST] = max(work.memory[DISTRUST] + best - top - _DISTRUST_FADES, 0)
     for i in range(believed):
         likelihood[i] = math.exp(max(likelihood[i] - top, f32(-30)))
     _keep(work, believed, work.prune)
-    _update_power(grid, work, power, lasting_db2, within_db2)
-    memory[LAST_TICK], memory[TICKS_SEEN] = math.ceil(ticks.time[tick]), memory[TICKS_SEEN] + 1
-    return restart, seed
+
+
+@inner_kernel
+def _keep_unweighed(work: Work, used: int, prune: float) -> None:
+    release(work.sheet, used)
+    for i in range(used):
+        work.bench[LIKELIHOOD, i] = 1
+    _keep(work, used, prune)
 
 
 @inner_kernel

@@ -41,6 +41,7 @@ class Grid(NamedTuple):
     floor: Codes  # for a cell outside, the floor that is level with the ground
     layer: Codes  # the floor, or the number of floors for a cell outside
     prior: Singles
+    neighbour: Codes  # (cells, headings), -1 where the way is barred
     hop: Indices  # (cells, moving gaits, 2): where a second's walk ends, short and long
     hop_chance: Singles
     portal: Codes  # (cells, 3): the cell below, the one above, and one across the outline
@@ -59,7 +60,7 @@ def cell_size_m(layout: Layout) -> float:
 def build_grid(layout: Layout, walkable: Walkable, cell_m: float) -> Grid:
     floors, ground = len(layout.floor_ids), int(np.abs(layout.device_z).argmin())
     lattices = [Lattice.over(walkable.free[i], walkable.walls[i], cell_m) for i in range(floors)]
-    if layout.site.floors:
+    if layout.has_outside:
         near, far = (shapely.union_all(walkable.outlines).buffer(width) for width in OUTSIDE_M)
         shapely.prepare(around := far.difference(near))
         coarse_m = max(_OUTSIDE_CELL_M, 1.5 * cell_m)
@@ -70,6 +71,7 @@ def build_grid(layout: Layout, walkable: Walkable, cell_m: float) -> Grid:
     xy = np.concatenate([lattice.xy for lattice in lattices])
     origin = xy.mean(axis=0).round()
     hop, hop_chance = map(np.concatenate, zip(*(each.hops() for each in lattices), strict=True))
+    neighbour = np.concatenate([lattice.neighbour for lattice in lattices])
     portal, portal_chance = _portals(layout, lattices, starts, ground)
     return Grid(
         origin=origin,
@@ -81,6 +83,7 @@ def build_grid(layout: Layout, walkable: Walkable, cell_m: float) -> Grid:
         floor=floor,
         layer=layer,
         prior=_prior(layout, xy, int(starts[floors])),
+        neighbour=np.where(neighbour >= 0, neighbour + starts[layer, None], -1),
         hop=(hop + starts[layer, None, None]).astype(np.uint32),
         hop_chance=hop_chance.astype(np.float32),
         portal=portal,
@@ -91,8 +94,8 @@ def build_grid(layout: Layout, walkable: Walkable, cell_m: float) -> Grid:
 
 def _prior(layout: Layout, xy: Floats, inside: int) -> Singles:
     prior = np.full(len(xy), 1 / inside, np.float32)
-    if layout.site.floors:
-        prior[inside:] = _OUTSIDE / (len(xy) - inside)
+    if layout.site.floors or layout.surveyed:
+        prior[inside:] = _OUTSIDE / max(len(xy) - inside, 1)
         return prior
     # The margin about the anchors is only a guess at where the site ends.
     hull = shapely.MultiPoint(layout.anchor_xyz[:, :2]).convex_hull
@@ -131,7 +134,7 @@ def _portals(
         for source, target, way in ((below, above, _UP), (above, below, _DOWN)):
             chance = _climbing(layout, lattices[source].xy, (below, above))
             connect(source, target, way, 3 * lattices[target].cell_m, chance)
-    if layout.site.floors:
+    if layout.has_outside:
         outside, across_m = len(lattices) - 1, OUTSIDE_M[0] + 1.5 * lattices[-1].cell_m
         connect(ground, outside, _THROUGH, across_m, _LEAVING)
         connect(outside, ground, _THROUGH, across_m, _ENTERING)

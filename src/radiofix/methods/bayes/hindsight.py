@@ -26,12 +26,14 @@ from radiofix.methods.bayes.filtering import (
 from radiofix.methods.bayes.gaits import FIRST_GUESS, GAITS
 from radiofix.methods.bayes.grid import Grid
 from radiofix.methods.bayes.motion import move_back, release
+from radiofix.methods.bayes.strides import stride_back
 from radiofix.radio.anchor_watch import Status
 from radiofix.radio.ticks import Ticks
 
 HISTORY_ROWS = 400_000  # 32 MB
 _HISTORY_FRAMES = 2048
-_RESTART, _SEED, _ESTIMATE = range(3)
+_RESTART, _SEED, _DX, _DY, _ESTIMATE = range(5)
+_NOTES = 5
 
 
 class _History(NamedTuple):
@@ -41,7 +43,7 @@ class _History(NamedTuple):
     mass: Singles
     likelihood: Singles
     starts: Ints  # (frames + 1,)
-    notes: Floats  # (frames, 3): what `observe` returned, and the frame's estimate or -1
+    notes: Floats  # (frames, 5): what `observe` returned, the step, and the estimate's row or -1
     worth: Singles  # (cells, gaits): how well each state explains what follows
 
 
@@ -60,20 +62,22 @@ def smooth(
     `status[epoch[tick]]` tells which anchors work. When the history is full it is smoothed, and
     its last fifth is kept, to be smoothed again with more of its future.
     """
-    rows = max(history_rows, 8 * len(grid.x))
+    room = max(history_rows, 8 * len(grid.x))
     history = _History(
-        cell=np.empty(rows, np.int32),
-        mass=np.empty((rows, GAITS), np.float32),
-        likelihood=np.empty(rows, np.float32),
+        cell=np.empty(room, np.int32),
+        mass=np.empty((room, GAITS), np.float32),
+        likelihood=np.empty(room, np.float32),
         starts=np.zeros(_HISTORY_FRAMES + 1, np.int64),
-        notes=np.empty((_HISTORY_FRAMES, 3)),
+        notes=np.empty((_HISTORY_FRAMES, _NOTES)),
         worth=np.empty((len(grid.x), GAITS), np.float32),
     )
     gaps = np.diff(ticks.time, prepend=-np.inf)
     most = int(np.where((gaps > 0) & (gaps <= LONGEST_MOVE_S), gaps, 1).sum())
     out = Estimates(np.empty((most, estimates.COLUMNS)), np.zeros(len(ticks.stays), np.int64))
     _smooth(grid, field, ticks, status, epoch, new_work(grid, prune), history, out)
-    return Estimates(out.rows[: out.starts[-1]], out.starts)
+    rows = out.rows[: out.starts[-1]]
+    estimates.with_measured_motion(rows, ticks)
+    return Estimates(rows, out.starts)
 
 
 @inner_kernel
@@ -107,6 +111,8 @@ def _smooth(
                 _record(history, frames, work.cell[:rows], work.mass, work.bench[LIKELIHOOD])
                 notes, frames = history.notes[frames], frames + 1
                 notes[_RESTART], notes[_SEED], notes[_ESTIMATE] = restart, seed, -1
+                notes[_DX] = np.nan if remaining else ticks.step[tick, 0]
+                notes[_DY] = ticks.step[tick, 1]
                 # The seconds that stand for a long silence have no true times, so no estimates.
                 if gap_s <= LONGEST_MOVE_S or not remaining:
                     notes[_ESTIMATE], row, count = count, out.rows[count], count + 1
@@ -138,7 +144,7 @@ def _forget(history: _History, frames: int) -> int:
     for frame in range(frames - keep):
         rows = slice(history.starts[keep + frame], history.starts[keep + frame + 1])
         _record(history, frame, history.cell[rows], history.mass[rows], history.likelihood[rows])
-        for note in range(3):
+        for note in range(_NOTES):
             history.notes[frame, note] = history.notes[keep + frame, note]
     return frames - keep
 
@@ -182,7 +188,15 @@ def _step_back(grid: Grid, history: _History, frame: int, work: Work) -> None:
         if seed:
             for gait in range(GAITS):
                 afresh += f32(seed) * grid.prior[there] * FIRST_GUESS[gait] * sheet.mass[i, gait]
-    move_back(grid, sheet, history.cell[first:later], worth)
+    cell, dx, dy = (
+        history.cell[first:later],
+        history.notes[frame + 1, _DX],
+        history.notes[frame + 1, _DY],
+    )
+    if np.isnan(dx):
+        move_back(grid, sheet, cell, worth)
+    else:
+        stride_back(grid, dx, dy, sheet, cell, work.stencil, worth)
     release(sheet, end - later)
     total = f32(1e-30)
     for i in range(later - first):

@@ -13,21 +13,22 @@ from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.parallel import in_parallel, shards
 from radiofix.core.progress import progress
 from radiofix.core.readings import Readings
-from radiofix.methods.bayes.estimates import COLUMNS, Estimates
+from radiofix.methods.bayes.estimates import COLUMNS, Estimates, with_measured_motion
 from radiofix.methods.bayes.filtering import LAST_TICK, TICKS_SEEN
 from radiofix.methods.bayes.following import NO_BELIEF, Belief, follow
-from radiofix.methods.bayes.live_learning import LiveLearner, StayKey
+from radiofix.methods.bayes.live_learning import LiveLearner, StayKey, Taught
 from radiofix.methods.bayes.stage import Stage
 from radiofix.methods.protocol import Manner
 from radiofix.radio.anchor_watch import EPOCH_S, epoch_of
-from radiofix.radio.ticks import Ticks, join, stays_in, take, ticks_of
+from radiofix.radio.stride import Odometer
+from radiofix.radio.ticks import Ticks, join, stays_in, take
 
 _LINKS_TO_START_A_STAY = 200  # A first tick weighs many more cells than a later one.
 
 
 class LiveFilter:
     def __init__(self, stage: Stage, away_after_s: float) -> None:
-        self.learner = LiveLearner(stage)
+        self.learner = Taught(stage) if stage.survey else LiveLearner(stage)
         self._grid, self._away_after_s = stage.grid, away_after_s
         self._epoch: int | None = None
         self._beliefs: dict[StayKey, Belief] = {}
@@ -59,7 +60,7 @@ class LiveFilter:
     def _filter(self, ticks: Ticks, keys: list[StayKey]) -> Floats:
         ticks, asked = self._with_lone_ticks(ticks, keys)
         beliefs = [self._beliefs.get(key, NO_BELIEF) for key in keys]
-        field, status = self.learner.field, self.learner.watch.status
+        field, status = self.learner.field, self.learner.status
 
         def filter_stays(span: slice) -> tuple[Floats, list[Belief]]:
             return follow(self._grid, field, stays_in(ticks, span), status, beliefs[span])
@@ -96,12 +97,14 @@ class Live:
 
     stage: Stage
     away_after_s: float
+    odometer: Odometer | None
     manner: Manner = Manner.COUPLED
 
     def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
         assert moments is not None
-        ticks = ticks_of(readings, moments)
+        ticks = self.stage.ticks(readings, moments, self.odometer)
         rows = LiveFilter(self.stage, self.away_after_s).feed(ticks, stay_keys(readings))
+        with_measured_motion(rows, ticks)
         return self.stage.fixes(Estimates(rows, ticks.stays), moments)
 
 

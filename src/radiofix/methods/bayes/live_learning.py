@@ -32,6 +32,19 @@ class _Excerpt:
     size: int = 0
 
 
+class Taught:
+    """In place of a learner, where a survey has said all that there is to know."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.field, self.status = stage.field(stage.prior), np.zeros(0, np.int8)
+
+    def note(self, ticks: Ticks, keys: list[StayKey]) -> None:
+        pass
+
+    def close_epoch(self, epoch: int) -> None:
+        pass
+
+
 class LiveLearner:
     """Learns from a bounded sample of the past, in which recent traffic weighs more."""
 
@@ -44,6 +57,10 @@ class LiveLearner:
         self._sample: dict[tuple[StayKey, int], _Excerpt] = {}
         self._seen = self._seen_at_lesson = self._epoch_at_lesson = 0
 
+    @property
+    def status(self) -> Status:
+        return self.watch.status
+
     def note(self, ticks: Ticks, keys: list[StayKey]) -> None:
         self._batches.append((ticks, keys))
 
@@ -53,7 +70,7 @@ class LiveLearner:
         self._batches = []
         rank = {key: i for i, key in enumerate(sorted(set(keys)))}
         stay = np.array([rank[key] for key in keys])[owners_of(ticks.stays)]
-        whole = np.flatnonzero(ticks.time % 1 == 0)
+        whole = np.flatnonzero((ticks.time % 1 == 0) & (np.diff(ticks.starts) > 0))
         whole = whole[np.argsort(stay[whole], kind="stable")]
         ticks, ranked = take(ticks, whole, stay[whole]), list(rank)
         period, shape = np.zeros(len(ticks.anchor), np.int64), (1, len(self.watch.status))
@@ -96,5 +113,6 @@ class LiveLearner:
         opens = [(key, window - 1) not in self._sample for key, window in names]
         stay = np.repeat(np.cumsum(opens), [excerpt.size for _, excerpt in excerpts])
         ticks = take(ticks, np.arange(len(stay)), stay)
+        ticks.step[:] = np.nan  # The steps of the silent seconds between them were not kept.
         self.model = learn(self._stage, self.model, ticks, np.ascontiguousarray(status), rounds=1)
         self.field = self._stage.field(self.model)

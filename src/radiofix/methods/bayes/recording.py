@@ -15,6 +15,7 @@ from radiofix.methods.bayes.stage import Stage
 from radiofix.methods.protocol import Manner
 from radiofix.radio.anchor_watch import Status, activity, epoch_of, status_in_hindsight
 from radiofix.radio.signal_model import SignalModel
+from radiofix.radio.stride import Odometer
 from radiofix.radio.ticks import Ticks, tick_edges, ticks_of
 
 _ROUNDS = 3
@@ -27,6 +28,7 @@ class Recorded:
     model: SignalModel
     epochs: Ints  # those with readings
     status: Status  # (epochs, anchors)
+    odometer: Odometer | None = None
     manner: Manner = Manner.CONTINUOUS
 
     @classmethod
@@ -46,13 +48,15 @@ class Recorded:
 
     def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
         assert moments is not None
-        return self.stage.fixes(self.estimate(ticks_of(readings)), moments)
+        return self.stage.fixes(
+            self.estimate(self.stage.ticks(readings, None, self.odometer)), moments
+        )
 
     def status_at(self, ticks: Ticks) -> Status:
         return self.status[self._epoch(ticks)]
 
     def _epoch(self, ticks: Ticks) -> Ints:
-        return np.searchsorted(self.epochs, epoch_of(ticks.time))
+        return np.searchsorted(self.epochs[:-1], epoch_of(ticks.time))
 
 
 def sample_of(readings: Readings) -> Ticks:
@@ -63,6 +67,8 @@ def sample_of(readings: Readings) -> Ticks:
 
 def watched(stage: Stage, readings: Readings) -> tuple[Ints, Status]:
     """Return the epochs that have readings, and each anchor's status in each."""
+    if stage.survey:
+        return np.zeros(1, np.int64), np.zeros((1, 0), np.int8)
     edges = tick_edges(readings)
     epochs, period = np.unique(epoch_of(readings.time[edges[:-1]]), return_inverse=True)
     period, shape = np.repeat(period, np.diff(edges)), (len(epochs), len(readings.anchor_ids))

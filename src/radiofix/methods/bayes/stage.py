@@ -9,14 +9,21 @@ from radiofix.core.arrays import Codes, Floats, Ints
 from radiofix.core.errors import InputError
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.layout import Layout
+from radiofix.core.presence import AWAY_AFTER_S
+from radiofix.core.readings import Readings
 from radiofix.core.walkable import Walkable
+from radiofix.methods.bayes import matching
 from radiofix.methods.bayes.estimates import Estimates, answer
 from radiofix.methods.bayes.evidence import Field, field_of
-from radiofix.methods.bayes.grid import Grid, build_grid, cell_size_m
+from radiofix.methods.bayes.grid import MOST_CELLS, Grid, build_grid, cell_size_m
 from radiofix.radio.radio_map import RadioMap
 from radiofix.radio.signal_model import SignalModel
+from radiofix.radio.stride import Odometer
+from radiofix.radio.survey_map import SurveyMap
+from radiofix.radio.ticks import Ticks, ticks_of, with_steps
 
 MOST_ANCHORS = 3000
+_CELL_IN_ERRORS = 0.12
 _MOST_VISITS, _MOST_LINKS = 2500, 1_500_000
 
 
@@ -28,6 +35,7 @@ class Stage:
     prior: SignalModel  # what is known before the tracked traffic
     radio_map: RadioMap | None
     live: bool
+    survey: SurveyMap | None = None  # With one, it is the evidence, and nothing is learned.
 
     @classmethod
     def of(
@@ -45,6 +53,24 @@ class Stage:
             live=live,
         )
 
+    @classmethod
+    def on_survey(cls, layout: Layout, survey: SurveyMap, *, live: bool) -> Self:
+        walkable = Walkable(layout)
+        area = sum(free.area for free in walkable.free)
+        cell_m = max(
+            np.clip(survey.usual_error_m * _CELL_IN_ERRORS, 0.4, 1.5), np.sqrt(area / MOST_CELLS)
+        )
+        grid, unused = build_grid(layout, walkable, float(cell_m)), SignalModel.assumed(layout)
+        return cls(
+            layout=layout,
+            walkable=walkable,
+            grid=grid,
+            prior=unused,
+            radio_map=None,
+            live=live,
+            survey=survey,
+        )
+
     @property
     def most_visits(self) -> int:
         return min(_MOST_VISITS, _MOST_LINKS // len(self.layout.anchor_ids))
@@ -56,7 +82,17 @@ class Stage:
         return number
 
     def field(self, model: SignalModel) -> Field:
-        return field_of(model, self.radio_map, self.layout, self.grid, live=self.live)
+        field = field_of(model, self.radio_map, self.layout, self.grid, live=self.live)
+        return field._replace(match_m=self.survey.usual_error_m) if self.survey else field
+
+    def ticks(
+        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
+    ) -> Ticks:
+        """Return the evidence and the measured movement, second by second."""
+        ticks = ticks_of(readings, moments if self.live else None)
+        if self.survey:
+            ticks = matching.matched(ticks, self.survey)
+        return with_steps(ticks, readings.device, odometer, AWAY_AFTER_S) if odometer else ticks
 
     def fixes(self, found: Estimates, moments: Moments) -> Fixes:
         """Answer with points where someone can stand, and with none for a device outside."""

@@ -15,7 +15,7 @@ from radiofix.methods.bayes.estimates import COLUMNS, Estimates
 from radiofix.methods.bayes.live import LiveFilter
 from radiofix.methods.bayes.live_learning import StayKey
 from radiofix.methods.bayes.stage import Stage
-from radiofix.radio.ticks import take, ticks_of
+from radiofix.radio.ticks import take
 
 
 @dataclass(slots=True)
@@ -58,7 +58,7 @@ class Stream:
         if readings:
             index = {stay.key: i for i, stay in enumerate(stays)}
             own = np.array([index[stay.key] for stay in heard])
-            ticks = ticks_of(readings, moments.of_stays(own))
+            ticks = self._stage.ticks(readings, moments.of_stays(own), None)
             due = np.flatnonzero(ticks.time <= until)
             stay = owners_of(ticks.stays)[due]
             keys = [heard[i].key for i in np.unique(stay).tolist()]

@@ -1,0 +1,117 @@
+"""Every method that fits a survey, side by side."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from radiofix.analysis.scores import Scores, score_rows, side_by_side
+from radiofix.analysis.splits import folds_of
+from radiofix.api.inputs import SiteSource
+from radiofix.api.jobs import Job
+from radiofix.api.surveys import Lesson
+from radiofix.core.arrays import owners_of
+from radiofix.core.errors import InputError, quietly
+from radiofix.core.fixes import Fixes
+from radiofix.core.ids import Labels
+from radiofix.core.positions import Whereabouts
+from radiofix.core.progress import progress
+from radiofix.core.readings import Survey
+from radiofix.formats.readings import of_anchors
+from radiofix.formats.sources import Sources
+from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.methods.choice import MOTION_METHODS, Settings
+from radiofix.methods.model import MethodName, Model
+from radiofix.methods.smoothers import Gaussian, Smoother
+from radiofix.radio.ticks import tick_edges
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    split: str  # what was held out whole: "walk" or "place"
+    scores: dict[str, Scores]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"split": self.split, "methods": {n: s.as_dict() for n, s in self.scores.items()}}
+
+    def __str__(self) -> str:
+        return (
+            f"Errors in metres, each {self.split} held out in turn.\n\n{side_by_side(self.scores)}"
+        )
+
+
+def evaluate(
+    readings: Sources,
+    *,
+    site: SiteSource | None = None,
+    truth: Sources | None = None,
+    motion: Sources | None = None,
+    time_unit: TimeUnit | None = None,
+    date_order: DateOrder | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Evaluation:
+    """Score every method that the survey allows, in four folds that split no walk and no place."""
+    dialect = Dialect(time_unit=time_unit, date_order=date_order, columns=columns or {})
+    lesson = Lesson.read(readings, site, truth, motion, dialect)
+    if not (survey := lesson.survey):
+        raise InputError("This needs a survey: readings with x and y columns, or --truth.")
+    fold, split = folds_of(survey)
+    answers: dict[str, list[Fixes]] = {}
+    truths = []
+    numbers = np.unique(fold).tolist()
+    for number in progress(numbers, total=len(numbers), label="Evaluating"):
+        test = survey.where(fold == number)
+        rows = tick_edges(test.readings)[1:] - 1
+        truths.append((test.xy[rows], test.floor[rows]))
+        with quietly():
+            for name, model, method, smoother in _contenders(
+                replace(lesson, survey=survey.where(fold != number))
+            ):
+                answers.setdefault(name, []).append(_answers(lesson, test, model, method, smoother))
+    xy, floor = map(np.concatenate, zip(*truths, strict=True))
+    true = Whereabouts(xy, Labels(lesson.floor_ids, floor), np.zeros(len(xy), bool))
+    scores = {}
+    for name, parts in answers.items():
+        fixes = Fixes.joined(parts)
+        found = (
+            Labels(lesson.floor_ids, np.maximum(fixes.floor, -1))
+            if len(lesson.floor_ids) > 1
+            else None
+        )
+        scores[name] = score_rows(fixes.xy, found, fixes.radius, true)
+    return Evaluation(split, dict(sorted(scores.items(), key=lambda item: item[1].mean or np.inf)))
+
+
+def _contenders(lesson: Lesson) -> Iterator[tuple[str, Model, MethodName, Smoother | None]]:
+    yield "bayes", lesson.model("bayes"), "bayes", None
+    forests = lesson.model("compound" if lesson.steps else "forest")
+    yield "knn", forests, "knn", None
+    yield "forest", forests, "forest", None
+    if lesson.steps:
+        yield "compound", forests, "compound", None
+    if not lesson.has_anchors:
+        return
+    bare = Model(method="bayes", site=lesson.site)
+    yield "bayes, no survey", bare, "bayes", None
+    yield "centroid", bare, "centroid", None
+    yield "lateration", bare, "lateration", None
+    if (lesson.readings.last_time > lesson.readings.first_time).any():
+        yield "centroid + gaussian", bare, "centroid", Gaussian()
+        yield "lateration + gaussian", bare, "lateration", Gaussian()
+        yield "gp", bare, "gp", None
+
+
+def _answers(
+    lesson: Lesson, test: Survey, model: Model, method: MethodName, smoother: Smoother | None
+) -> Fixes:
+    """Return a fix for the end of each second of the test, whose positions stay unseen."""
+    rows, layout = tick_edges(test.readings)[1:] - 1, model.layout()
+    device = test.readings.device[owners_of(test.readings.starts)[rows]]
+    job = Job(settings=Settings(method=method), model=model, layout=layout, smoother=smoother)
+    steps = lesson.steps if method in MOTION_METHODS else None
+    fixes, _ = job.at(
+        of_anchors(test.readings, model.anchor_ids)[1], steps, device, test.readings.time[rows]
+    )
+    floor = Labels(layout.floor_ids, np.maximum(fixes.floor, -1)).codes_in(lesson.floor_ids)
+    return replace(fixes, floor=floor)

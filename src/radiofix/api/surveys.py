@@ -1,0 +1,133 @@
+"""Readings with whatever is known of where they were taken."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from radiofix.api.inputs import SiteSource, steps_for
+from radiofix.core.arrays import Bools, Codes, Floats, owners_of
+from radiofix.core.errors import InputError, counted, log, suggestion
+from radiofix.core.ids import Labels
+from radiofix.core.layout import Layout
+from radiofix.core.positions import Positions
+from radiofix.core.presence import AWAY_AFTER_S
+from radiofix.core.readings import Readings, Survey
+from radiofix.core.rows import Recording
+from radiofix.core.site import Site, bottom_up
+from radiofix.core.steps import Steps
+from radiofix.formats.positions import TRUTH, read_positions
+from radiofix.formats.readings import of_anchors, read_readings
+from radiofix.formats.site_file import read_site
+from radiofix.formats.sources import Sources, is_trace_file, listed
+from radiofix.formats.times import Dialect
+from radiofix.methods.learning import learn, learn_fingerprints
+from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
+from radiofix.radio.stride import Stride
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lesson:
+    """All that a calibration is given. The readings are of every anchor, placed or not."""
+
+    site: Site
+    floor_ids: tuple[str, ...]
+    readings: Readings
+    survey: Survey | None
+    steps: Steps | None
+
+    @classmethod
+    def read(
+        cls,
+        readings: Sources,
+        site: SiteSource | None,
+        truth: Sources | None,
+        motion: Sources | None,
+        dialect: Dialect,
+    ) -> Self:
+        plan = Site() if site is None else read_site(site)
+        dialect = replace(dialect, timezone=plan.timezone)
+        recording = read_readings(readings, dialect, with_positions=True)
+        truths = list(filter(is_trace_file, listed(readings))) if truth is None else listed(truth)
+        xy, floor = _positions(
+            recording, read_positions(truths, TRUTH, dialect) if truths else None
+        )
+        floor_ids = (
+            plan.floor_ids if plan.floors or plan.anchors or not floor else bottom_up(floor.names)
+        )
+        stays, survey = recording.readings.split_at(AWAY_AFTER_S), None
+        if xy is not None:
+            placed = _placed(xy)
+            survey = Survey(readings=stays, xy=xy, floor=_floors(floor, placed, floor_ids)).where(
+                placed
+            )
+        steps = steps_for(readings, motion, dialect)
+        return cls(site=plan, floor_ids=floor_ids, readings=stays, survey=survey, steps=steps)
+
+    @property
+    def has_anchors(self) -> bool:
+        """Whether most of the readings are of anchors with positions."""
+        heard = Labels(self.readings.anchor_ids, self.readings.anchor)
+        return bool(np.mean(heard.codes_in([a.id for a in self.site.anchors]) >= 0) >= 0.5)
+
+    def model(self, method: MethodName) -> Model:
+        survey = self.survey
+        if survey and (method in SURVEY_METHODS or (method == "bayes" and not self.has_anchors)):
+            model = learn_fingerprints(method, self.site, self.floor_ids, survey)
+        elif method in SURVEY_METHODS or not self.site.anchors:
+            wanted = "" if method in SURVEY_METHODS else ", or a --site with the anchors' positions"
+            if survey:
+                raise InputError(f"The {method} method needs a --site with the anchors' positions.")
+            raise InputError(
+                f"This needs a survey: readings with x and y columns or --truth{wanted}."
+            )
+        else:
+            layout = Layout.of(self.site)
+            known, readings = of_anchors(
+                survey.readings if survey else self.readings, layout.anchor_ids
+            )
+            survey = survey and replace(survey.where(known), readings=readings)
+            model = learn(method, layout, readings, survey)
+        return replace(model, stride=Stride.fit(self.steps, survey) if self.steps and survey else None)
+
+
+def _positions(
+    recording: Recording, truth: Positions | None
+) -> tuple[Floats | None, Labels | None]:
+    """Return each reading's position and floor, from the truth or else from its own row."""
+    readings = recording.readings
+    if not truth:
+        return recording.xy, recording.floor
+    stay = owners_of(readings.starts)
+    if recording.lone:
+        xy, floor, _ = truth.row_for_row(len(recording.lone.codes), "The table of scans")
+        rows = recording.scan_rows[stay]
+        return xy[rows], floor and floor.taken(rows)
+    xy, floor, _ = truth.at(Labels(readings.device_ids, readings.device[stay]), readings.time)
+    return xy, floor
+
+
+def _placed(xy: Floats) -> Bools:
+    placed: Bools = ~np.isnan(xy[:, 0])
+    if not placed.any():
+        raise InputError(
+            "No reading has a position. Check that the truth has the same devices and clock as "
+            "the readings, or that their x and y are filled in."
+        )
+    if not placed.all():
+        log.warning(f"Set aside {counted(int((~placed).sum()), 'reading')} with no position.")
+    return placed
+
+
+def _floors(floor: Labels | None, placed: Bools, floor_ids: tuple[str, ...]) -> Codes:
+    if len(floor_ids) == 1 and (not floor or len(floor.names) == 1):
+        return np.zeros(len(placed), np.int32)  # One floor in both, whatever each calls it.
+    if not floor or (floor.codes[placed] < 0).any():
+        raise InputError("Every survey position needs a floor, since there are several.")
+    codes = floor.codes_in(floor_ids)
+    if (lost := placed & (codes < 0)).any():
+        name = floor.names[floor.codes[lost.argmax()]]
+        raise InputError(
+            f"The survey is on floor {name!r}, which the site lacks.{suggestion(name, floor_ids)}"
+        )
+    return codes
