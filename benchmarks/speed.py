@@ -1,7 +1,7 @@
 """How fast radiofix is beside its peers: python -m benchmarks.speed [NAME...] [--write]"""
 
 from benchmarks import tables
-from benchmarks.timings import fingerprints, gp, lateration, scaling, tracker
+from benchmarks.timings import fingerprints, gp, lateration, reading, scaling, tracker
 
 if __name__ == "__main__":
     tables.main(
@@ -13,6 +13,7 @@ if __name__ == "__main__":
             gp.gp_speed,
             fingerprints.fingerprint_speed,
             fingerprints.calibration_cost,
+            reading.csv_speed,
             scaling.scaling,
         ],
     )

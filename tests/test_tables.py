@@ -1,8 +1,13 @@
 """Tables as people save them."""
 
+import gzip
+import io
+from datetime import datetime
+
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,6 +40,11 @@ def at_times(*times):
     "content",
     [
         CLEAN,
+        CLEAN.encode("utf-16"),
+        ("Caf\u00e9 \u20ac\n" + CLEAN).encode("cp1252"),
+        gzip.compress(CLEAN.encode(), mtime=0),
+        pl.read_csv(CLEAN.encode(), infer_schema=False).write_ndjson(),
+        pl.read_csv(CLEAN.encode(), schema_overrides={"device": pl.String}).write_json(),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
@@ -65,8 +75,18 @@ def test_a_resaved_file_reads_like_the_clean_one(read, content):
         (CLEAN + "3,d, ,-60\n", "line 4: anchor is empty"),
         (CLEAN + "3,d,a,-60,5\n", "line 4: more cells"),
         (CLEAN + '3,"d,a,-60\n4,d,a,-60\n', "line 4: a quotation mark"),
-        (CLEAN.encode() + b"3,caf\xe9,a,-60\n", "line 4: this is not UTF-8"),
-        (CLEAN.replace("-", ""), "line 2: rssi is '60'.*minus sign"),
+        (CLEAN.encode() + b"\0", "not text"),
+        (at_times(*["1.71189E+09"] * 9), "a spreadsheet has rounded it"),
+        ("1.5,tag,door,-60\n", "no header.*'anchor'.*--column anchor="),
+        (
+            '{"time": 1, "anchor": "a", "rssi": -60}\n{"time": 2, "anch\n',
+            "line 2: this is not JSON",
+        ),
+        ('{"time": ' + "[" * 9999, "nested more than 32"),
+        (gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
+        (gzip.compress(b" " * 20_000_000), "unpacks to over 16 MiB"),
+        (b"PK\x03\x04 cut short", "no xlsx workbook"),
+        (CLEAN.replace("-", ""), "line 2: rssi is '60.*minus sign"),
         ('time,anchor,rssi\n"1,234",a,-60\n', "decimals or thousands"),
         (at_times("1.234", "1,5"), "one decimal mark"),
         (at_times("01/02/2024 10:00:00"), "line 2: .*--date-order"),
@@ -76,6 +96,7 @@ def test_a_resaved_file_reads_like_the_clean_one(read, content):
         (at_times(45382.5, 45382.50001), "spreadsheet's days"),
         (b"PAR1 cut short", "damaged Parquet"),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
 def test_bad_input_is_named_with_its_place(read, content, message):
     with pytest.raises(InputError, match=message):
@@ -148,3 +169,45 @@ def test_letter_case_is_forgiven_in_anchors_and_pointed_out_in_devices(read, cap
     rows = read("time,device,anchor,rssi\n1,tag,DOOR,-60\n1,TAG,Door,-60\n", ["door"])
     assert rows == [(1, "TAG", "door", -60), (1, "tag", "door", -60)]
     assert "'TAG' and 'tag' are taken for two devices" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_accents_survive_each_encoding(read, encoding):
+    assert read("time,device,anchor,rssi\n1,Zo\u00eb,caf\u00e9,-60\n".encode(encoding)) == [
+        (1, "Zo\u00eb", "caf\u00e9", -60)
+    ]
+
+
+def test_a_file_with_no_header_is_read_by_its_content_or_by_number(read):
+    mbd = "1581249601.5,000000000101,e78f135624ce,-87,18.031,-8.465,0.062\n"
+    expected = [(1581249601.5, "e78f135624ce", "000000000101", -87)]
+    assert read(mbd, ["000000000101"]) == expected
+    assert read(mbd, columns={"anchor": "2"}) == expected
+
+
+def test_a_named_column_wins(read):
+    content = "time,mac,Level,rssi\n1,door,-60,3\n"
+    assert read(content, columns={"anchor": "MAC", "rssi": "level"}) == [(1, "walk", "door", -60)]
+
+
+def test_a_workbook_with_notes_a_title_and_real_dates(read):
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        book.add_worksheet().write(0, 0, "Notes")
+        sheet = book.add_worksheet()
+        sheet.write(1, 0, "Sniffer log")
+        sheet.write_row(3, 0, ["Time", "Device", "Anchor", "RSSI"])
+        sheet.write(
+            4, 0, datetime(2024, 3, 31, 12, 0, 0, 250_000), book.add_format({"num_format": "hh:mm"})
+        )
+        sheet.write_row(4, 1, ["007", 12, -60.5])
+    assert read(content.getvalue()) == [(NOON + 0.25, "007", "12", -60.5)]
+
+
+def test_a_large_file_is_read_in_place_with_the_same_care(read):
+    rows = "".join(f"{i}.5,007,door,-60\n" for i in range(250_000))
+    with pytest.raises(InputError, match="line 250003: rssi is 'weak'"):
+        read(f"Title\ntime,device,anchor,rssi\n{rows}1,d,a,weak\n")
+    assert (
+        read(f"time,device,anchor,rssi\n{rows}1,z\u00e9,a,-60\n".encode("cp1252"))[-1][1]
+        == "z\u00e9"
+    )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from radiofix.analysis.scores import Scores as Scores
     from radiofix.api.calibration import calibrate as calibrate
+    from radiofix.api.conversion import convert as convert
     from radiofix.api.demonstration import demo as demo
     from radiofix.api.estimators import CompoundLocator as CompoundLocator
     from radiofix.api.estimators import ForestLocator as ForestLocator
@@ -40,6 +41,7 @@ _HOMES = {
     "Site": "core.site",
     "Tracker": "api.streaming",
     "calibrate": "api.calibration",
+    "convert": "api.conversion",
     "demo": "api.demonstration",
     "plot": "api.pictures",
     "plot_errors": "api.pictures",

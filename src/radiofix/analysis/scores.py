@@ -71,7 +71,9 @@ def side_by_side(scores: Mapping[str, Scores]) -> str:
 
 def errors_against(track: Positions, truth: Positions) -> tuple[Floats, Whereabouts]:
     """Return each track row's error, NaN without an answer or a truth, and the truth there."""
-    if track.timeless or truth.timeless:
+    if truth.timeless and not track.timeless:
+        raise InputError(f"{truth.source} needs a time column, since the track has times.")
+    if track.timeless:
         true = truth.row_for_row(len(track.time), track.source)
     else:
         true = truth.at(_devices(track, truth), track.time)
@@ -85,7 +87,7 @@ def errors_against(track: Positions, truth: Positions) -> tuple[Floats, Whereabo
 
 def score_against_truth(track: Positions, truth: Positions) -> Scores:
     scores = score_rows(track.xy, track.floor, track.radius, errors_against(track, truth)[1])
-    if track.timeless or truth.timeless:
+    if track.timeless:
         return scores
     gaps = track.seconds_to_row(_devices(truth, track), truth.time)
     return replace(scores, truth_without_rows=int((gaps > _TRACKED_WITHIN_S).sum()))

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from radiofix.api.inputs import SiteSource
 from radiofix.api.surveys import Lesson
 from radiofix.formats.archive import require_replaceable
+from radiofix.formats.files import FilePath, Sources
 from radiofix.formats.output import check_output
-from radiofix.formats.sources import FilePath, Sources
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.choice import DEFAULT_METHOD, method_named
 from radiofix.methods.model import Model

@@ -13,7 +13,7 @@ from radiofix.api.simulating import simulate
 from radiofix.api.tracking import track
 from radiofix.core.errors import log
 from radiofix.core.progress import progress
-from radiofix.formats.sources import FilePath
+from radiofix.formats.files import FilePath
 
 _METHODS: dict[str, dict[str, Any]] = {
     "centroid": {"method": "centroid"},

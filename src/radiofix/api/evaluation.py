@@ -18,8 +18,8 @@ from radiofix.core.ids import Labels
 from radiofix.core.positions import Whereabouts
 from radiofix.core.progress import progress
 from radiofix.core.readings import Survey
+from radiofix.formats.files import Sources
 from radiofix.formats.readings import of_anchors
-from radiofix.formats.sources import Sources
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.choice import MOTION_METHODS, Settings
 from radiofix.methods.model import MethodName, Model

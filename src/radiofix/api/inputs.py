@@ -1,10 +1,15 @@
 """The site and model that a call was given."""
 
+from collections.abc import Mapping
+
+import polars as pl
+
 from radiofix.core.errors import InputError
+from radiofix.core.pseudonyms import is_randomised, load_key, pseudonym
 from radiofix.core.site import Site
 from radiofix.core.steps import Steps
+from radiofix.formats.files import FilePath, Source, Sources, is_phone_recording, listed
 from radiofix.formats.site_file import read_site
-from radiofix.formats.sources import FilePath, Source, Sources, is_phone_recording, listed
 from radiofix.formats.times import Dialect
 from radiofix.methods.choice import DEFAULT_METHOD
 from radiofix.methods.model import Model
@@ -13,14 +18,16 @@ SiteSource = Site | Source
 ModelSource = Model | FilePath
 
 
-def model_from(site: SiteSource | None, model: ModelSource | None) -> Model:
+def model_from(
+    site: SiteSource | None, model: ModelSource | None, columns: Mapping[str, str] | None = None
+) -> Model:
     """Return the model on the given site. Without a model, one that has learned nothing."""
     if model is None:
         if site is None:
             raise InputError("Give --site, with the anchors' positions, or --model.")
-        return Model(method=DEFAULT_METHOD, site=read_site(site))
+        return Model(method=DEFAULT_METHOD, site=read_site(site, columns=columns))
     loaded = model if isinstance(model, Model) else Model.load(model)
-    return loaded if site is None else loaded.for_site(read_site(site))
+    return loaded if site is None else loaded.for_site(read_site(site, columns=columns))
 
 
 def timezone_of(site: SiteSource | None) -> str:
@@ -37,3 +44,17 @@ def steps_for(readings: Sources, motion: Sources | None, dialect: Dialect) -> St
     from radiofix.api.walking import read_steps
 
     return read_steps(sources, dialect)
+
+
+def with_pseudonyms(table: pl.DataFrame) -> pl.DataFrame:
+    """Replace each device by its pseudonym, and add whether its address was randomised."""
+    key, devices = load_key(), table["device"].unique().to_list()
+    device = pl.col("device")
+    return table.with_columns(
+        device.replace_strict(
+            devices, [pseudonym(d, key) for d in devices], return_dtype=pl.String
+        ),
+        randomised=device.replace_strict(
+            devices, list(map(is_randomised, devices)), return_dtype=pl.Boolean
+        ),
+    )

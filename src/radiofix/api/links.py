@@ -8,9 +8,9 @@ from radiofix.core.arrays import owners_of
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.ids import Labels
 from radiofix.core.presence import AWAY_AFTER_S, Presence
+from radiofix.formats.files import Source, Sources
 from radiofix.formats.positions import id_column, read_times, time_column
 from radiofix.formats.readings import read_readings
-from radiofix.formats.sources import Source, Sources
 from radiofix.formats.times import Dialect, TimeUnit
 from radiofix.radio import resampling
 from radiofix.radio.gp import ExponentialGP

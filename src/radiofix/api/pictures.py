@@ -12,11 +12,11 @@ from radiofix.core.errors import InputError, log, suggestion
 from radiofix.core.ids import Labels
 from radiofix.core.positions import Positions
 from radiofix.core.site import Site
+from radiofix.formats.files import FilePath, Source, Sources
 from radiofix.formats.output import check_output, whole_file
 from radiofix.formats.positions import TRACK, TRUTH, read_positions
 from radiofix.formats.readings import read_readings
 from radiofix.formats.site_file import read_site
-from radiofix.formats.sources import FilePath, Source, Sources
 from radiofix.formats.times import Dialect
 from radiofix.plots.curves import draw_errors, draw_link
 from radiofix.plots.plan import draw_tracks

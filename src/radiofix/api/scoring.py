@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from radiofix.analysis.scores import Scores, score_against_path, score_against_truth
 from radiofix.api.inputs import SiteSource, timezone_of
 from radiofix.core.errors import InputError
+from radiofix.formats.files import Source, Sources
 from radiofix.formats.positions import TRACK, TRUTH, read_path, read_positions
-from radiofix.formats.sources import Source, Sources
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 
 

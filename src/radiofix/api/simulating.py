@@ -6,9 +6,9 @@ from typing import Literal
 
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError
+from radiofix.formats.files import FilePath
 from radiofix.formats.output import make_folder, whole_file, write_table
 from radiofix.formats.site_file import site_as_toml
-from radiofix.formats.sources import FilePath
 from radiofix.simulation.scenario import Simulation, simulate_site
 
 _TABLES = ("readings", "truth", "survey")

@@ -13,8 +13,8 @@ from radiofix.core.errors import InputError, log
 from radiofix.core.fixes import Fixes
 from radiofix.core.presence import AWAY_AFTER_S, multiple_from, multiple_until
 from radiofix.core.rows import Rows
+from radiofix.formats.files import Source
 from radiofix.formats.readings import read_rows
-from radiofix.formats.sources import Source
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.formats.tracks import present_rows
 from radiofix.methods.bayes.stream import Stream

@@ -16,10 +16,10 @@ from radiofix.core.readings import Readings, Survey
 from radiofix.core.rows import Recording
 from radiofix.core.site import Site, bottom_up
 from radiofix.core.steps import Steps
+from radiofix.formats.files import Sources, is_trace_file, listed
 from radiofix.formats.positions import TRUTH, read_positions
 from radiofix.formats.readings import of_anchors, read_readings
 from radiofix.formats.site_file import read_site
-from radiofix.formats.sources import Sources, is_trace_file, listed
 from radiofix.formats.times import Dialect
 from radiofix.methods.learning import learn, learn_fingerprints
 from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
@@ -45,8 +45,10 @@ class Lesson:
         motion: Sources | None,
         dialect: Dialect,
     ) -> Self:
-        plan = Site() if site is None else read_site(site)
-        dialect = replace(dialect, timezone=plan.timezone)
+        plan = Site() if site is None else read_site(site, columns=dialect.columns)
+        dialect = replace(
+            dialect, timezone=plan.timezone, anchor_ids=tuple(a.id for a in plan.anchors)
+        )
         recording = read_readings(readings, dialect, with_positions=True)
         truths = list(filter(is_trace_file, listed(readings))) if truth is None else listed(truth)
         xy, floor = _positions(
@@ -88,7 +90,9 @@ class Lesson:
             )
             survey = survey and replace(survey.where(known), readings=readings)
             model = learn(method, layout, readings, survey)
-        return replace(model, stride=Stride.fit(self.steps, survey) if self.steps and survey else None)
+        return replace(
+            model, stride=Stride.fit(self.steps, survey) if self.steps and survey else None
+        )
 
 
 def _positions(
@@ -103,6 +107,8 @@ def _positions(
         xy, floor, _ = truth.row_for_row(len(recording.lone.codes), "The table of scans")
         rows = recording.scan_rows[stay]
         return xy[rows], floor and floor.taken(rows)
+    if truth.timeless:
+        raise InputError(f"{truth.source} needs a time column, since the readings have times.")
     xy, floor, _ = truth.at(Labels(readings.device_ids, readings.device[stay]), readings.time)
     return xy, floor
 

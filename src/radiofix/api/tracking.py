@@ -5,16 +5,16 @@ from typing import Any, overload
 
 import polars as pl
 
-from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for
+from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for, with_pseudonyms
 from radiofix.api.jobs import Job
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError
 from radiofix.core.packets import WINDOW_S
 from radiofix.core.presence import AWAY_AFTER_S
+from radiofix.formats.files import Sources
 from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
 from radiofix.formats.positions import read_times
 from radiofix.formats.readings import read_readings
-from radiofix.formats.sources import Sources
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.choice import MOTION_METHODS, Settings, method_named
 from radiofix.methods.smoothers import Ema, smoother_named
@@ -41,6 +41,7 @@ def track(  # type: ignore[misc]
     exponent: float | None = None,
     per_anchor: bool = False,
     gate: float | None = None,
+    pseudonymize: bool = False,
     time_unit: TimeUnit | None = None,
     date_order: DateOrder | None = None,
     columns: Mapping[str, str] | None = None,
@@ -64,6 +65,7 @@ def track(  # type: ignore[misc]
         exponent: The path-loss exponent for lateration; the model's, or 2, by default.
         per_anchor: Use the model's regression for each anchor instead of the site's.
         gate: The variance, in dB², under which `gp` uses a link.
+        pseudonymize: Name devices by a keyed hash, and add a column `randomised`.
         time_unit: The unit of a numeric time that is not an epoch.
         date_order: How to read a date such as 01/02/2024.
         columns: The names that columns have in the input, such as `{"x": "LONGITUDE"}`.
@@ -76,7 +78,7 @@ def track(  # type: ignore[misc]
     smoother = None if smooth is None else smoother_named(smooth)
     if live and smoother and not isinstance(smoother, Ema):
         raise InputError(f"The {smooth} smoother looks ahead, so it cannot run --live. Use ema.")
-    known = model_from(site, model)
+    known = model_from(site, model, columns)
     settings = Settings(
         method=method_named(method or known.method),
         live=live,
@@ -95,7 +97,11 @@ def track(  # type: ignore[misc]
     layout = known.layout()
     times = None if at is None else read_times(at, dialect)
     recording = read_readings(
-        readings, dialect, anchor_ids=known.anchor_ids, strangers_expected=bool(known.survey)
+        readings,
+        dialect,
+        align_clocks=not live,
+        anchor_ids=known.anchor_ids,
+        strangers_expected=bool(known.survey),
     )
     if recording.lone and (times or interval_s):
         raise InputError("Scans without time get a row each, so --at and --every do not apply.")
@@ -105,4 +111,12 @@ def track(  # type: ignore[misc]
     job = Job(
         settings=settings, model=known, layout=layout, smoother=smoother, interval_s=interval_s
     )
-    return deliver(job.tables(recording, steps, times), output)
+    parts = job.tables(recording, steps, times)
+    if pseudonymize:
+        table = with_pseudonyms(pl.concat(parts))
+        # Devices in the order of their addresses would give those away a little.
+        return deliver(
+            [table if times or recording.lone else table.sort("device", maintain_order=True)],
+            output,
+        )
+    return deliver(parts, output)

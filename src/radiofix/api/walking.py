@@ -7,9 +7,9 @@ import polars as pl
 from radiofix.core.errors import InputError
 from radiofix.core.progress import progress
 from radiofix.core.steps import Steps
+from radiofix.formats.files import Sources, listed
 from radiofix.formats.imu import imu_samples, read_motion, ready_steps, steps_table
 from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
-from radiofix.formats.sources import Sources, listed
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.motion.reckoning import joined, reckon
 

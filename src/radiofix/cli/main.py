@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from radiofix.cli import analysis, positioning, trying, walking
+from radiofix.cli import analysis, conversion, positioning, trying, walking
 from radiofix.core.errors import InputError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     positioning.calibrate,
     positioning.evaluate,
     walking.steps,
+    conversion.convert,
     analysis.score,
     analysis.plot,
     trying.simulate,

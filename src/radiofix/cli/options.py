@@ -9,7 +9,10 @@ from radiofix.core.errors import InputError
 
 Readings = Annotated[
     list[Path],
-    Argument(metavar="READINGS", help="Tables of time, device, anchor, rssi: CSV or Parquet."),
+    Argument(
+        metavar="READINGS",
+        help="Tables, captures, phone recordings or folders; - is standard input.",
+    ),
 ]
 Track = Annotated[Path, Argument(metavar="TRACK", help="What `radiofix track` wrote.")]
 Site = Annotated[
@@ -26,6 +29,7 @@ Column = Annotated[
     list[str] | None,
     Option(metavar="FIELD=NAME", help="A column's name, such as x=LONGITUDE. May be repeated."),
 ]
+Pseudonymize = Annotated[bool, Option("--pseudonymize", help="Name devices by a keyed hash.")]
 TimeUnit = Annotated[
     Literal["s", "ms", "us", "ns"] | None,
     Option(help="The unit of a numeric time that is not an epoch."),

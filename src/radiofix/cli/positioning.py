@@ -54,6 +54,7 @@ def track(
     gate: Annotated[
         float | None, Option(metavar="DB2", help="The variance under which gp uses a link.")
     ] = None,
+    pseudonymize: options.Pseudonymize = False,
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
     column: options.Column = None,
@@ -74,6 +75,7 @@ def track(
         exponent=exponent,
         per_anchor=per_anchor,
         gate=gate,
+        pseudonymize=pseudonymize,
         time_unit=time_unit,
         date_order=date_order,
         columns=options.columns(column),

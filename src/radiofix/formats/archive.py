@@ -2,8 +2,8 @@
 
 import io
 import json
-import math
 import operator
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -13,19 +13,33 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from radiofix.core.errors import InputError
+from radiofix.formats.files import FilePath, read_bytes
 from radiofix.formats.output import whole_file
-from radiofix.formats.sources import FilePath, read_bytes
 
 FORMAT = "radiofix-model"
 VERSION = 1
 MAX_BYTES = 1 << 30
 MAX_HEADER_BYTES = 1 << 25
 _HEADER = "model.json"
+_NPY_HEADER = re.compile(
+    rb"\x93NUMPY\x01\x00..\{'descr': '([<|][fiu][1248])', 'fortran_order': False, "
+    rb"'shape': \(([\d, ]{0,100})\), \} *\n",
+    re.DOTALL,
+)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    OverflowError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 Arrays = Mapping[str, NDArray[Any]]
 Stored = TypeVar("Stored")
@@ -59,7 +73,7 @@ def load_object(path: FilePath, kind: type[Stored]) -> Stored:
             *parents, key = name.split(".")
             reduce(operator.getitem, parents, header)[key] = array
         return TypeAdapter(kind).validate_python(header)
-    except (KeyError, TypeError):
+    except (LookupError, TypeError):
         problem = "it has an array that belongs nowhere"
     except ValidationError as failure:
         error = failure.errors()[0]
@@ -98,7 +112,7 @@ def read_archive(path: FilePath) -> tuple[dict[str, Any], Arrays]:
             header = _header(archive)
             names = [name for name in archive.namelist() if name.endswith(".npy")]
             return header, {name[:-4]: _array(_member(archive, name)) for name in names}
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is not a model that radiofix can open: {error}.") from None
 
 
@@ -122,11 +136,8 @@ def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
 
 
 def _array(content: bytes) -> NDArray[Any]:
-    """Read an array whose stated shape is never trusted for more memory than it came in."""
-    file = io.BytesIO(content)
-    npy.read_magic(file)
-    shape, fortran_order, dtype = npy.read_array_header_1_0(file)
-    values = np.frombuffer(content, dtype, offset=file.tell())
-    if fortran_order or dtype.kind not in "fiu" or values.size != math.prod(shape):
-        raise ValueError("an array is not the plain numbers that it claims to be")
-    return values.reshape(shape).copy()
+    """Read plain numbers, without evaluating the header or trusting it for any memory."""
+    if not (header := _NPY_HEADER.match(content)):
+        raise ValueError("an array is not plain numbers")
+    shape = [int(size) for size in header[2].replace(b",", b" ").split()]
+    return np.frombuffer(content, header[1].decode(), offset=header.end()).reshape(shape).copy()

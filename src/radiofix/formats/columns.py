@@ -36,6 +36,8 @@ class Schema:
     kind: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    orders: tuple[tuple[str, ...], ...] = ()  # of the columns, in a file with no header
+    anchor_ids: tuple[str, ...] = ()  # the site's, by which such a file's anchors are found
     named: Mapping[str, str] = field(default_factory=dict)  # by the user: x is "LONGITUDE"
     wide: "Schema | None" = None  # for a table that has none of the required columns but time
 

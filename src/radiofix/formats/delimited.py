@@ -2,6 +2,9 @@
 
 import csv
 import io
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -10,6 +13,8 @@ from radiofix.core.errors import InputError
 from radiofix.formats.columns import Schema
 
 SEPARATORS = ",;\t| "
+_ENCODINGS = ["utf-8", "windows-1252"]  # after a byte-order mark, which also tells UTF-16
+_TYPES = dict.fromkeys(("time", "rssi", "x", "y"), pl.Float64) | {"packet": pl.Int64}
 _HEADER_WITHIN_LINES = 100
 _HEADER_WITHIN_BYTES = 1 << 20
 
@@ -20,11 +25,22 @@ class Header(NamedTuple):
     cells: list[str]
 
 
+def as_utf8(content: bytes) -> bytes:
+    """Return text that was saved as UTF-8, UTF-16 or Windows-1252, with newlines."""
+    if not content.isascii():
+        from bs4 import UnicodeDammit
+
+        content = (UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or "").encode()
+    return content if b"\n" in content else content.replace(b"\r", b"\n")
+
+
 def find_header(content: bytes, name: str, schema: Schema) -> Header:
     """Return the first line that names the required columns, else the one that comes nearest."""
-    head = content[:_HEADER_WITHIN_BYTES].decode("utf-8-sig", errors="replace")
+    head = content[:_HEADER_WITHIN_BYTES].decode(errors="replace")
     if "\0" in head:
-        raise InputError(f"{name} is not UTF-8 text. Save it as CSV in UTF-8, or as Parquet.")
+        raise InputError(
+            f"{name} is not text: it holds zero bytes. Save it as CSV, xlsx or Parquet."
+        )
     best, best_rank = None, (-1, 0)
     lines = head.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
     for number, line in enumerate(lines, start=1):
@@ -47,23 +63,36 @@ def find_header(content: bytes, name: str, schema: Schema) -> Header:
     return best
 
 
-def read_cells(content: bytes, name: str, header: Header) -> pl.DataFrame:
-    """Return a row of text for each line after the header, with columns named "0", "1", ..."""
+def read_cells(
+    content: bytes | Path, name: str, header: Header, fields: Mapping[int, str] = {}
+) -> pl.DataFrame:
+    """Return a row for each line after the header, with columns named "0", "1", ...
+
+    Numbers are parsed as they are read, which is quickest. A file that is not so clean is read
+    again as text, for the table to make sense of.
+    """
     width = len(header.cells)
+    read = partial(
+        pl.read_csv,
+        content,
+        glob=False,
+        has_header=False,
+        skip_lines=header.line,
+        separator=header.separator,
+        missing_columns="insert",
+        extra_columns="ignore",
+        truncate_ragged_lines=True,
+        raise_if_empty=False,
+    )
+    typed = {str(i): _TYPES.get(fields.get(i, ""), pl.String) for i in range(width + 1)}
     try:
-        cells = pl.read_csv(
-            content,
-            has_header=False,
-            skip_lines=header.line,
-            separator=header.separator,
-            schema={str(i): pl.String for i in range(width + 1)},
-            missing_columns="insert",
-            extra_columns="ignore",
-            truncate_ragged_lines=True,
-            raise_if_empty=False,
-        )
+        cells = read(schema=typed)
     except pl.exceptions.PolarsError:
-        raise InputError(_diagnosis(content, name, header)) from None
+        try:
+            cells = read(schema=dict.fromkeys(typed, pl.String))
+        except pl.exceptions.PolarsError:
+            text = content.read_bytes() if isinstance(content, Path) else content
+            raise InputError(_diagnosis(text, name, header)) from None
     surplus = cells[str(width)]
     if surplus.null_count() < len(cells) and len(
         rows := (surplus.str.strip_chars() != "").arg_true()
@@ -76,12 +105,7 @@ def read_cells(content: bytes, name: str, header: Header) -> pl.DataFrame:
 
 
 def _diagnosis(content: bytes, name: str, header: Header) -> str:
-    try:
-        text = content.decode()
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        return f"{name}, line {line}: this is not UTF-8 text. Save the file as CSV in UTF-8."
-    for number, row in enumerate(io.StringIO(text), start=1):
-        if number > header.line and row.count('"') % 2:
+    for number, row in enumerate(io.BytesIO(content), start=1):
+        if number > header.line and row.count(b'"') % 2:
             return f"{name}, line {number}: a quotation mark is never closed."
     return f"{name} is not valid CSV: a quotation mark stands inside a cell."

@@ -14,10 +14,11 @@ from radiofix.core.ids import Labels
 from radiofix.core.imu import GRAVITY_M_S2, Imu
 from radiofix.core.steps import Steps
 from radiofix.formats.columns import Schema
+from radiofix.formats.files import Source, read_bytes
 from radiofix.formats.positions import id_column, metres_column, time_column
 from radiofix.formats.sensor_logger import is_sensor_logger, sensor_logger_table
 from radiofix.formats.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION
-from radiofix.formats.sources import Source, read_bytes, read_table
+from radiofix.formats.sources import read_table
 from radiofix.formats.table import Table
 from radiofix.formats.times import Clock, Dialect, read_time
 from radiofix.formats.trace import is_trace, trace_table

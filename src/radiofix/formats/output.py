@@ -14,7 +14,7 @@ import polars as pl
 
 from radiofix.core.errors import InputError
 from radiofix.formats.escaping import escape
-from radiofix.formats.sources import FilePath
+from radiofix.formats.files import FilePath
 
 Output = FilePath | BinaryIO
 TABLE_SUFFIXES = (".csv", ".parquet")
@@ -36,8 +36,12 @@ def check_output(
     for source in chain.from_iterable(
         each if isinstance(each, list | tuple) else [each] for each in inputs
     ):
-        if isinstance(source, str | PathLike) and _same_file(path, Path(source)):
+        if not isinstance(source, str | PathLike):
+            continue
+        if _same_file(path, Path(source)):
             raise InputError(f"The output {path} is also an input. Choose another name.")
+        if path.exists() and path.resolve().is_relative_to(Path(source).resolve()):
+            raise InputError(f"The output {path} is a file of the input folder. Write elsewhere.")
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"The output {path} must end in {' or '.join(suffixes)}.")
 

@@ -8,14 +8,18 @@ from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels
 from radiofix.core.positions import Positions, Times
 from radiofix.formats.columns import Schema
-from radiofix.formats.sources import Source, Sources, listed, read_table
+from radiofix.formats.files import Source, Sources, listed
+from radiofix.formats.sources import read_table
 from radiofix.formats.table import Table
 from radiofix.formats.times import Clock, Dialect, read_time
 
-TIMES = Schema("times", ("time",), ("device",))
-TRUTH = Schema("truth", ("x", "y"), ("time", "device", "floor"))
+_PLACED = ("time", "device", "x", "y")
+TIMES = Schema("times", ("time",), ("device",), orders=(("time",), ("time", "device")))
+TRUTH = Schema(
+    "truth", ("x", "y"), ("time", "device", "floor"), orders=(_PLACED, (*_PLACED, "floor"))
+)
 TRACK = Schema("track", ("x", "y"), ("time", "device", "floor", "radius"))
-PATH = Schema("path", ("x", "y"), ("part",))
+PATH = Schema("path", ("x", "y"), ("part",), orders=(("x", "y"),))
 
 
 def read_times(sources: Sources, dialect: Dialect) -> Times:

@@ -13,8 +13,9 @@ from radiofix.core.parallel import in_parallel
 from radiofix.core.readings import Readings
 from radiofix.core.rows import Recording, Rows
 from radiofix.formats.columns import Schema
+from radiofix.formats.files import Source, Sources, listed
 from radiofix.formats.scans import Heard, heard_in
-from radiofix.formats.sources import Source, Sources, listed, read_table
+from radiofix.formats.sources import read_table
 from radiofix.formats.table import Table
 from radiofix.formats.times import Dialect, read_time
 
@@ -32,6 +33,7 @@ def read_readings(
     anchor_ids: Sequence[str] | None = None,
     strangers_expected: bool = False,
     with_positions: bool = False,
+    align_clocks: bool = True,
 ) -> Recording:
     """Read, clean and sort. What cannot be used is set aside and counted in a warning."""
     given = listed(sources)
@@ -40,6 +42,7 @@ def read_readings(
     parts, names, bare_clock = [], [], False
     lone: list[Labels] = []
     schema = (SURVEY if with_positions else READINGS).naming(dialect.columns)
+    schema = replace(schema, anchor_ids=tuple(anchor_ids or dialect.anchor_ids))
 
     def read(source: Source) -> tuple[str, Rows, Labels | None, bool]:
         table = read_table(source, schema)

@@ -1,6 +1,7 @@
 """The site, from a TOML file or a table of anchors."""
 
 import tomllib
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,20 +11,43 @@ from pydantic import ValidationError
 
 from radiofix.core.errors import InputError, suggestion
 from radiofix.core.site import Anchor, Device, Floor, Site, Zone
+from radiofix.formats import espresense, geojson
 from radiofix.formats.columns import Schema
-from radiofix.formats.sources import FilePath, Source, read_bytes, read_table
+from radiofix.formats.delimited import as_utf8
+from radiofix.formats.files import File, Source, read_file
+from radiofix.formats.sources import read_table
 
-ANCHORS = Schema("anchors", ("id", "x", "y"), ("z", "floor"))
+ANCHORS = Schema(
+    "anchors", ("id", "x", "y"), ("z", "floor"), orders=(("id", "x", "y"), ("id", "x", "y", "z"))
+)
+SITE_SUFFIXES = (".toml", ".yaml", ".yml", ".geojson")
+MAX_SITE_BYTES = 32 << 20
 _FIELDS = {name for part in (Site, Floor, Anchor, Zone, Device) for name in part.model_fields}
 
 
-def read_site(source: Site | Source) -> Site:
-    """Read a TOML site file, or a table of anchors: `id, x, y`, and optionally `z` and `floor`."""
+def read_site(source: Site | Source, *, columns: Mapping[str, str] | None = None) -> Site:
+    """Read a TOML site file, an ESPresense config, a GeoJSON plan, or a table of anchors."""
     if isinstance(source, Site):
         return source
-    if isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".toml":
-        return _from_toml(source)
-    return _from_anchors(source)
+    if not isinstance(source, str | PathLike):
+        return _from_anchors(source, columns)
+    file, suffix = read_file(source), Path(source).suffix.lower()
+    is_plan = suffix == ".geojson" or (suffix == ".json" and b'"features"' in file.content)
+    if not (is_plan or suffix in SITE_SUFFIXES):
+        return _from_anchors(file, columns)
+    if len(file.content) > MAX_SITE_BYTES:
+        raise InputError(
+            f"{file.name} is larger than {MAX_SITE_BYTES >> 20} MiB, the limit for a site."
+        )
+    text = as_utf8(file.content).decode()
+    if is_plan:
+        return validated_site(geojson.site_fields(text, Path(source)), file.name)
+    if suffix != ".toml":
+        return validated_site(espresense.site_fields(text, file.name), file.name)
+    try:
+        return validated_site(tomllib.loads(text), file.name)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{file.name} is not valid TOML: {error}.") from None
 
 
 def site_as_toml(site: Site) -> str:
@@ -66,16 +90,8 @@ def _steps_to(location: tuple[int | str, ...], fields: Any) -> list[str]:
     return steps
 
 
-def _from_toml(path: FilePath) -> Site:
-    try:
-        fields = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    return validated_site(fields, str(path))
-
-
-def _from_anchors(source: Source) -> Site:
-    table = read_table(source, ANCHORS)
+def _from_anchors(source: Source | File, columns: Mapping[str, str] | None) -> Site:
+    table = read_table(source, ANCHORS.naming(columns or {}))
     if not len(table):
         raise InputError(f"{table.name} lists no anchors.")
     ids = table.labels("id")

@@ -1,70 +1,84 @@
-"""Where tables come from: files, and polars, pandas or Arrow data frames."""
+"""One reader for every table: files of any kind, and polars, pandas or Arrow data frames."""
 
-import io
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Protocol
 
 import polars as pl
 
 from radiofix.core.errors import InputError
 from radiofix.formats.columns import Schema, plain_name
-from radiofix.formats.delimited import find_header, read_cells
+from radiofix.formats.containers import json_frame, parquet_frame, sheets_as_csv
+from radiofix.formats.delimited import Header, as_utf8, find_header, read_cells
+from radiofix.formats.files import File, Source, read_file
+from radiofix.formats.headerless import holds_values, numbered
 from radiofix.formats.sensor_logger import is_sensor_logger, sensor_logger_table
 from radiofix.formats.table import LINE, Table
 from radiofix.formats.trace import is_trace, trace_table
 
 
-class ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
-
-
-_HEAD_BYTES = 16_384
-
-FilePath = str | PathLike[str]
-Source = FilePath | pl.DataFrame | pl.LazyFrame | ArrowStream
-Sources = Source | Sequence[Source]
-
-
-def listed(sources: Sources) -> list[Source]:
-    if isinstance(sources, Sequence) and not isinstance(sources, str):
-        return list(sources)
-    return [sources]
-
-
-def read_bytes(path: FilePath) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def read_table(source: Source, schema: Schema) -> Table:
+def read_table(source: Source | File, schema: Schema) -> Table:
     """Return the columns that `schema` knows, without the empty rows."""
-    if not isinstance(source, str | PathLike):
-        frame = _as_polars(source, schema)
-        return _table(frame, frame.columns, schema, f"the {schema.kind} table", "device")
-    name, stem = str(source), Path(source).stem
-    if schema.kind == "readings" and is_sensor_logger(source):
-        frame = sensor_logger_table(source, "readings")
-        return _table(frame, frame.columns, schema, name, stem)
-    content = read_bytes(source)
+    if isinstance(source, str | PathLike):
+        if schema.kind == "readings" and is_sensor_logger(source):
+            frame = sensor_logger_table(source, "readings")
+            return _table(frame, frame.columns, schema, str(source), Path(source).stem)
+        source = read_file(source, in_place=True)
+    if isinstance(source, File):
+        return _from_file(source, schema)
+    frame = _as_polars(source, schema)
+    return _table(frame, frame.columns, schema, f"the {schema.kind} table", "device")
+
+
+def _from_file(file: File, schema: Schema) -> Table:
+    name, stem, content, _ = file
+    if content.startswith(b"PK\x03\x04"):
+        return _from_workbook(file, schema)
     if schema.kind in ("readings", "truth", "times") and is_trace(content):
         frame = trace_table(content, name, "readings" if schema.kind == "readings" else "truth")
-        return _table(frame, frame.columns, schema, name, stem)
-    if content.startswith(b"PAR1"):
+    elif (found := parquet_frame(file)) is not None or (
+        found := json_frame(name, text := as_utf8(content))
+    ) is not None:
+        frame = found
+    else:
+        return _from_text(file._replace(content=text), schema)
+    return _table(frame, frame.columns, schema, name, stem)
+
+
+def _from_workbook(file: File, schema: Schema) -> Table:
+    tables, failures = [], []
+    for text in filter(bytes.strip, sheets_as_csv(file)):
         try:
-            frame = pl.read_parquet(io.BytesIO(content))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise InputError(f"{name} is a damaged Parquet file: {error}") from None
-        return _table(frame, frame.columns, schema, name, stem)
-    if b"\n" not in content:
-        content = content.replace(b"\r", b"\n")
-    header = find_header(content, name, schema)
-    schema.for_header(header.cells).match(header.cells, f"{name}, line {header.line}")
-    cells = read_cells(content, name, header)
-    return _table(cells, header.cells, schema, name, stem, header.line, header.separator == ";")
+            tables.append(_from_text(file._replace(content=text), schema))
+        except InputError as failure:
+            failures.append(failure)
+    # A sheet of notes passes for wide scans until its values are looked at.
+    tables = [table for table in tables if all(c in table for c in schema.required)] or tables[:1]
+    if len(tables) > 1:
+        raise InputError(
+            f"{file.name} has {len(tables)} sheets of {schema.kind}. Save each by itself."
+        )
+    if not tables:
+        raise failures[0] if failures else InputError(f"{file.name} is empty.")
+    return tables[0]
+
+
+def _from_text(file: File, schema: Schema) -> Table:
+    name, stem, text, rest_at = file
+    header = find_header(text, name, schema)
+    named = schema.naming({}).candidates(header.cells).keys() & set(schema.required)
+    if not named and holds_values(header.cells, schema):
+        header = Header(
+            header.line - 1, header.separator, [str(i + 1) for i in range(len(header.cells))]
+        )
+        cells = read_cells(rest_at or text, name, header)
+        schema = numbered(cells, schema, name)
+    else:
+        columns = schema.for_header(header.cells).match(header.cells, f"{name}, line {header.line}")
+        cells = read_cells(
+            rest_at or text, name, header, {at.position: c for c, at in columns.items()}
+        )
+    return _table(cells, header.cells, schema, name, stem, header.line + 1, header.separator == ";")
 
 
 def _as_polars(source: object, schema: Schema) -> pl.DataFrame:
@@ -84,13 +98,13 @@ def _table(
     schema: Schema,
     name: str,
     stem: str,
-    header_line: int = 0,
+    first_line: int | None = None,
     comma_is_decimal: bool = False,
 ) -> Table:
     schema = schema.for_header(header)
     columns = schema.match(header, name)
     cells = cells.rename(dict(zip(cells.columns, map(str, range(len(header))), strict=True)))
-    cells = cells.with_row_index(LINE, offset=header_line + 1)
+    cells = cells.with_row_index(LINE, offset=first_line or 1)
     own = {str(at.position): column for column, at in columns.items()}
     telling = list(own) if schema.required else cells.columns[1:]
     if telling and cells[telling[-1]].null_count():
@@ -111,20 +125,6 @@ def _table(
             for c, at in columns.items()
             if plain_name(header[at.position]) != c and c not in schema.named
         ),
-        line_word="line" if header_line else "row",
+        line_word="line" if first_line else "row",
         comma_is_decimal=comma_is_decimal,
-    )
-
-
-def is_trace_file(source: object) -> bool:
-    if not (isinstance(source, str | PathLike) and Path(source).is_file()):
-        return False
-    with Path(source).open("rb") as file:
-        return is_trace(file.read(_HEAD_BYTES))
-
-
-def is_phone_recording(source: object) -> bool:
-    """Whether a source of readings carries its own motion."""
-    return is_trace_file(source) or (
-        isinstance(source, str | PathLike) and is_sensor_logger(source)
     )

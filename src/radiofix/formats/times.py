@@ -31,6 +31,7 @@ class Dialect:
     time_unit: TimeUnit | None = None
     date_order: DateOrder | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    anchor_ids: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.time_unit not in (None, *_TICKS_PER_S):
@@ -66,6 +67,10 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
         dialect.time_unit or ""
     )
     rate = stated or _epoch_rate(ticks)
+    if rate and not stated and len(ticks) > 5 and not (ticks % (1000 * rate)).any():
+        table.fail(
+            0, f"time is {ticks[0]:g}: a spreadsheet has rounded it. Export it with all digits."
+        )
     seconds = ticks / (rate or 1.0)
     problem = "which is thousands of years in seconds. Name its unit with --time-unit."
     table.refuse(np.abs(seconds) > _LATEST_S, "time", problem)

@@ -13,7 +13,7 @@ from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
 from radiofix.core.site import Site
 from radiofix.formats.archive import load_object, save_object
-from radiofix.formats.sources import FilePath
+from radiofix.formats.files import FilePath
 from radiofix.radio.compound import CompoundForest
 from radiofix.radio.forest import SingleForest
 from radiofix.radio.gp import ExponentialGP

@@ -19,7 +19,8 @@ def step_directions(imu: Imu, samples: Ints) -> Floats:
     total = np.concatenate(([0], np.cumsum(pointing)))
     summed = total[samples + 1] - total[np.searchsorted(imu.time_s, imu.time_s[samples] - _STEP_S)]
     size = np.where(summed == 0, np.nan, np.abs(summed))
-    return np.column_stack([summed.real, summed.imag]) / size[:, None]
+    heading: Floats = np.column_stack([summed.real, summed.imag]) / size[:, None]
+    return heading
 
 
 def _pointing(rotation: Floats) -> Directions:

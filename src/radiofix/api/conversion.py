@@ -1,0 +1,93 @@
+"""Any input as a clean readings table, and plans and configs as a site file."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from radiofix.api.inputs import SiteSource, with_pseudonyms
+from radiofix.core.arrays import owners_of
+from radiofix.core.errors import InputError
+from radiofix.core.ids import Labels
+from radiofix.core.readings import NO_PACKET
+from radiofix.core.rows import Recording
+from radiofix.core.site import Site
+from radiofix.formats.files import Sources, listed
+from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver, whole_file
+from radiofix.formats.positions import id_column, time_column
+from radiofix.formats.readings import read_readings
+from radiofix.formats.site_file import SITE_SUFFIXES, read_site, site_as_toml, validated_site
+from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+
+
+def convert(
+    inputs: Sources,
+    *,
+    output: Output | None = None,
+    site: SiteSource | None = None,
+    pseudonymize: bool = False,
+    time_unit: TimeUnit | None = None,
+    date_order: DateOrder | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> pl.DataFrame | Site | None:
+    """Convert to what `output` is named as.
+
+    `.toml` is a site, from an ESPresense config, a GeoJSON plan, a table of anchors, or a plan
+    and a table together. `.csv` and `.parquet` are readings, from anything that `track` reads.
+    Without `output`, the site or the table is returned. `site` gives the time zone and ids.
+    """
+    check_output(output, [inputs, site], (*TABLE_SUFFIXES, ".toml"))
+    sources = listed(inputs)
+    if _suffix(output) == ".toml" or any(_suffix(source) in SITE_SUFFIXES for source in sources):
+        return _site([read_site(source, columns=columns) for source in sources], output)
+    known = Site() if site is None else read_site(site)
+    dialect = Dialect(
+        timezone=known.timezone,
+        time_unit=time_unit,
+        date_order=date_order,
+        columns=columns or {},
+        anchor_ids=tuple(anchor.id for anchor in known.anchors),
+    )
+    table = _readings_table(read_readings(sources, dialect, with_positions=True))
+    return deliver([with_pseudonyms(table) if pseudonymize else table], output)
+
+
+def _suffix(path: object) -> str:
+    return Path(path).suffix.lower() if isinstance(path, str | PathLike) else ""
+
+
+def _site(parts: list[Site], output: Output | None) -> Site:
+    """Each field comes from the last part that has it."""
+    fields = {k: v for part in parts for k, v in part.model_dump(exclude_defaults=True).items()}
+    site = validated_site(fields, "The site")
+    if output is not None:
+        if not isinstance(output, str | PathLike) or _suffix(output) != ".toml":
+            raise InputError("A site is written as TOML. Give -o site.toml.")
+        if Path(output).exists():
+            raise InputError(f"{output} exists, and a site file is never replaced.")
+        with whole_file(output) as file:
+            file.write(site_as_toml(site).encode())
+    return site
+
+
+def _readings_table(recording: Recording) -> pl.DataFrame:
+    readings = recording.readings
+    table = pl.DataFrame(
+        [
+            time_column(readings.time, dated=recording.dated),
+            id_column(
+                "device", Labels(readings.device_ids, readings.device[owners_of(readings.starts)])
+            ),
+            id_column("anchor", Labels(readings.anchor_ids, readings.anchor)),
+            pl.Series("rssi", readings.rssi),
+        ]
+    )
+    if (readings.packet != NO_PACKET).any():
+        table = table.with_columns(packet=pl.Series(readings.packet).replace(NO_PACKET, None))
+    if recording.xy is not None:
+        x, y = (pl.Series(axis, nan_to_null=True) for axis in recording.xy.T)
+        table = table.with_columns(x=x, y=y)
+    if recording.floor:
+        table = table.with_columns(id_column("floor", recording.floor))
+    return table.sort("time", "anchor", "rssi", maintain_order=True)

@@ -1,0 +1,70 @@
+"""Rough gaps between clocks, by vote: true matches agree on one gap, and chance ones do not."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from radiofix.core.arrays import Floats, Ints
+from radiofix.core.shared_packets import Matches
+
+NEAR_S = 15.0  # Clocks further apart than this need more evidence.
+_PEAK_S = 1.0
+_LEAST_NEAR, _LEAST_FAR, _PLENTY = 3, 8, 30
+_LEAST_DEVICES = 3
+_FAR_TRUST = 0.25
+_MATCHES_A_LINK = 400
+
+
+def link_clocks(matches: Matches, mean_s: Floats) -> tuple[Ints, Floats, Matches]:
+    """Return each anchor's group, its offset within that, and the matches that roughly agree.
+
+    `mean_s` is the mean time of each anchor's readings.
+    """
+    anchors = len(mean_s)
+    pair = matches.a * anchors + matches.b
+    order = np.argsort(pair + 1j * matches.gap_s)  # Complex numbers sort by real part first.
+    matches, pair = matches.taken(order), pair[order]
+    edges = np.flatnonzero(np.diff(pair, prepend=-1, append=-1)).tolist()
+    links = []
+    for low, high in pairwise(edges):
+        if high - low >= _LEAST_NEAR:
+            a, b = divmod(int(pair[low]), anchors)
+            if vote := _vote(matches.taken(slice(low, high)), mean_s[b] - mean_s[a]):
+                links.append((*vote, a, b))
+
+    # The strongest links first, as in Kruskal's spanning tree: a weak one cannot overrule them.
+    group, offset_s = np.arange(anchors), np.zeros(anchors)
+    for _, gap_s, a, b in sorted(links, reverse=True):
+        if group[a] != group[b]:
+            joining = group == group[b]
+            offset_s[joining] += offset_s[a] + gap_s - offset_s[b]
+            group[joining] = group[a]
+    miss_s = matches.gap_s - (offset_s[matches.b] - offset_s[matches.a])
+    agree = np.flatnonzero((group[matches.a] == group[matches.b]) & (np.abs(miss_s) < NEAR_S))
+    _, link, sizes = np.unique(pair[agree], return_inverse=True, return_counts=True)
+    step = -(-sizes // _MATCHES_A_LINK)
+    return group, offset_s, matches.taken(agree[np.arange(len(agree)) % step[link] == 0])
+
+
+def _vote(matches: Matches, apart_s: float) -> tuple[float, float] | None:
+    """From one pair's matches in order of gap, return the support for a gap, and that gap."""
+    gap_s = matches.gap_s
+    ends = np.searchsorted(gap_s, gap_s + _PEAK_S, side="right")
+    total = np.concatenate(([0.0], np.cumsum(matches.weight)))
+    votes = total[ends] - total[:-1]
+    # A steady sender's ids come round at a steady pace, which repeats the true peak far away.
+    near = np.where(np.abs(gap_s) < NEAR_S, votes, 0.0)
+    is_near = near.max() >= 0.7 * votes.max()
+    peak = int((near if is_near else votes).argmax())
+    count = ends[peak] - peak
+    found_s = float(gap_s[peak + count // 2])
+    rival = votes[np.abs(gap_s - found_s) > NEAR_S].max(initial=0.0)
+    if is_near:
+        clear = count >= _PLENTY or (count >= _LEAST_NEAR and votes[peak] >= 2 * rival)
+        return (votes[peak], found_s) if clear else None
+    # One steady sender that passes two anchors in turn also makes a peak. It is believed only if
+    # it brings the two recordings closer together.
+    devices = len(np.unique(matches.device[peak : ends[peak]]))
+    likely = devices >= _LEAST_DEVICES or abs(apart_s - found_s) < abs(apart_s) / 2
+    clear = count >= _LEAST_FAR and votes[peak] >= 2 * rival
+    return (_FAR_TRUST * votes[peak], found_s) if clear and likely else None

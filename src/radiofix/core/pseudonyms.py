@@ -1,0 +1,55 @@
+"""Devices under keyed hashes. Without the key, an address cannot be found by trying them all."""
+
+import hashlib
+import os
+import re
+import secrets
+from pathlib import Path
+
+from radiofix.core.errors import InputError, log
+from radiofix.core.ids import id_key
+
+KEY_VARIABLE = "RADIOFIX_KEY"
+_SHORTEST_KEY = 16
+_RANDOMISED, _FIXED, _OTHER = "random-", "fixed-", "id-"
+
+
+def pseudonym(device: str, key: bytes) -> str:
+    """Return a name that tells only whether the address was randomised."""
+    kind = {True: _RANDOMISED, False: _FIXED, None: _OTHER}[is_randomised(device)]
+    return kind + hashlib.blake2b(id_key(device).encode(), key=key, digest_size=10).hexdigest()
+
+
+def is_randomised(device: str) -> bool | None:
+    """Whether an address, or a pseudonym's, is locally administered. None for any other id."""
+    if re.fullmatch(f"({_RANDOMISED}|{_FIXED})[0-9a-f]{{20}}", device):
+        return device.startswith(_RANDOMISED)
+    address = id_key(device)
+    return bool(int(address[:2], 16) & 2) if re.fullmatch("[0-9a-f]{12}", address) else None
+
+
+def load_key() -> bytes:
+    """Return the key from the environment, or else this user's own, which is made at first use."""
+    secret = os.environ.get(KEY_VARIABLE)
+    if secret is None:
+        secret = _own_secret()
+    if len(secret) < _SHORTEST_KEY:
+        raise InputError(f"The key needs {_SHORTEST_KEY} characters or more. Set {KEY_VARIABLE}.")
+    return hashlib.blake2b(secret.encode()).digest()
+
+
+def _own_secret() -> str:
+    from platformdirs import user_config_path
+
+    path: Path = user_config_path("radiofix") / "key"
+    try:
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+                file.write(secrets.token_hex(32))
+            log.info(f"Made a key for pseudonyms in {path}. Keep it secret.")
+        return path.read_text().strip()
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep a key in {path}: {error.strerror}. Set {KEY_VARIABLE}."
+        ) from None
