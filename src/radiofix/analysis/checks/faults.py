@@ -1,0 +1,87 @@
+"""Anchors that are unknown, silent or stuck."""
+
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+
+from radiofix.analysis.checks.findings import Finding, Kind, anchors_named
+from radiofix.core.arrays import Bools
+from radiofix.core.errors import counted, suggestion
+from radiofix.core.ids import Labels
+from radiofix.core.layout import Layout
+from radiofix.core.readings import Readings
+from radiofix.methods.bayes.recording import Recorded
+from radiofix.radio.anchor_watch import EPOCH_S, SILENT, STUCK, epoch_of
+
+_STRANGERS_NAMED = 10
+_COMPANIONS = 4
+_MISSED_TO_NAME = 100.0  # readings that a silent anchor would have taken
+
+
+def strangers(layout: Layout, readings: Readings) -> Iterator[Finding]:
+    """Name the anchors in the readings that the site lacks, the most heard first."""
+    names = readings.anchor_ids
+    codes = Labels(names, np.arange(len(names), dtype=np.int32)).codes_in(layout.anchor_ids)
+    counts = np.bincount(readings.anchor, minlength=len(names))
+    # A misspelt anchor is also one that was never heard.
+    unused = [layout.anchor_ids[a] for a in np.setdiff1d(range(len(layout.anchor_ids)), codes)]
+    unknown = sorted(np.flatnonzero((codes < 0) & (counts > 0)), key=lambda a: -counts[a])
+    for a in unknown[:_STRANGERS_NAMED]:
+        close = suggestion(names[a], unused) or suggestion(names[a], layout.anchor_ids)
+        yield Finding(
+            Kind.STRANGER,
+            (names[a],),
+            f"The site has no anchor {names[a]!r}, which has {counted(counts[a], 'reading')}."
+            f"{close} Correct the id, or add the anchor to the site.",
+        )
+    if rest := tuple(names[a] for a in unknown[_STRANGERS_NAMED:]):
+        yield Finding(Kind.STRANGER, rest, f"{anchors_named(rest)}: not in the site either.")
+
+
+def unheard(readings: Readings) -> Iterator[Finding]:
+    counts = np.bincount(readings.anchor, minlength=len(readings.anchor_ids))
+    if ids := tuple(compress(readings.anchor_ids, counts == 0)):
+        yield Finding(
+            Kind.SILENT,
+            ids,
+            f"{anchors_named(ids)} {'have' if ids[1:] else 'has'} no readings. "
+            "Check the power, the network and the id.",
+        )
+
+
+def failing(tracker: Recorded, readings: Readings) -> Iterator[Finding]:
+    """Name the anchors that stuck at one value, or stopped for a part of the time."""
+    epoch = np.searchsorted(tracker.epochs[:-1], epoch_of(readings.time))
+    counts = np.zeros(tracker.status.shape)
+    np.add.at(counts, (epoch, readings.anchor), 1)
+    xyz = tracker.stage.layout.anchor_xyz
+    for a, name in enumerate(readings.anchor_ids):
+        stuck, silent = tracker.status[:, a] == STUCK, tracker.status[:, a] == SILENT
+        if counts[stuck, a].any():
+            repeats = readings.rssi[(readings.anchor == a) & stuck[epoch]]
+            yield Finding(
+                Kind.STUCK,
+                (name,),
+                f"Anchor {name!r} repeats {np.median(repeats):.0f} dBm {_when(tracker, stuck)}, "
+                "while those around it hear changing signals. Restart or replace it.",
+            )
+        elif silent.any() and counts[:, a].any():
+            # The tracker is quick to ignore an anchor. Naming one takes more evidence.
+            near = np.argsort(np.linalg.norm(xyz - xyz[a], axis=1))[1 : _COMPANIONS + 1]
+            around = np.sort(counts[:, near], axis=1)[:, 1]  # One of them may be dead too.
+            usual = counts[~silent, a].sum() / max(around[~silent].sum(), 1)
+            if min(usual, 1) * around[silent].sum() >= _MISSED_TO_NAME:
+                yield Finding(
+                    Kind.SILENT,
+                    (name,),
+                    f"Anchor {name!r} is silent {_when(tracker, silent)}, while those around it "
+                    "hear devices. Check its power and its network.",
+                )
+
+
+def _when(tracker: Recorded, faulty: Bools) -> str:
+    if faulty.all():
+        return "throughout"
+    start_s = (tracker.epochs[faulty.argmax()] - tracker.epochs[0]) * EPOCH_S
+    return f"for {faulty.mean():.0%} of the recording, first {start_s / 60:,.1f} minutes in"

@@ -1,0 +1,109 @@
+"""What is wrong with a site, or with the anchors behind some readings."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+from radiofix.analysis.checks import faults, moves
+from radiofix.analysis.checks.accuracy import AccuracyMap, weak_spots
+from radiofix.analysis.checks.findings import Checkup, Finding, anchors_named
+from radiofix.analysis.checks.placement import placement_mistakes
+from radiofix.analysis.checks.plan import plan_mistakes
+from radiofix.analysis.checks.timing import wrong_clocks
+from radiofix.api.inputs import SiteSource
+from radiofix.core.errors import quietly
+from radiofix.core.layout import Layout
+from radiofix.core.presence import AWAY_AFTER_S
+from radiofix.core.walkable import Walkable
+from radiofix.formats.files import FilePath, Sources
+from radiofix.formats.output import check_output
+from radiofix.formats.readings import of_anchors, read_readings
+from radiofix.formats.site_file import read_site
+from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.methods.bayes.recording import Recorded
+from radiofix.methods.bayes.stage import Stage
+
+__all__ = ["Checkup", "check"]
+
+
+def check(
+    readings: Sources | None = None,
+    *,
+    site: SiteSource,
+    output: FilePath | None = None,
+    time_unit: TimeUnit | None = None,
+    date_order: DateOrder | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Checkup:
+    """Find mistakes in a site and, given ordinary traffic, faulty or misplaced anchors.
+
+    `output` is a .png, .svg or .pdf file for a picture of the accuracy to expect.
+    """
+    plan = read_site(site)
+    folder = Path(site).parent if isinstance(site, str | PathLike) else None
+    images = [folder / floor.image.file for floor in plan.floors if folder and floor.image]
+    if output is not None:
+        from radiofix.api import pictures  # matplotlib is slow to load.
+
+        check_output(output, [site, readings, images], pictures._SUFFIXES)
+    layout = Layout.of(plan)
+    walkable = Walkable(layout)
+    findings = [*placement_mistakes(layout), *plan_mistakes(layout, walkable, folder)]
+    notes: list[str] = []
+    if readings is not None:
+        dialect = Dialect(
+            timezone=plan.timezone,
+            time_unit=time_unit,
+            date_order=date_order,
+            columns=columns or {},
+            anchor_ids=layout.anchor_ids,
+        )
+        found, notes = _anchor_faults(layout, readings, dialect)
+        findings += found
+    maps = [AccuracyMap.of(layout, walkable, floor) for floor in range(len(layout.floor_ids))]
+    spots = tuple(weak_spots(layout, maps))
+    if output is not None:
+        from radiofix.plots.accuracy import draw_accuracy
+
+        pictures._saved(draw_accuracy(plan, maps, spots), output)
+    return Checkup(
+        findings=tuple(findings),
+        expected_error_m={own.floor_id: round(own.mean_m, 1) for own in maps},
+        weak_spots=spots,
+        notes=tuple(notes),
+    )
+
+
+def _anchor_faults(
+    layout: Layout, sources: Sources, dialect: Dialect
+) -> tuple[list[Finding], list[str]]:
+    """Return the findings, and notes on what could not be checked."""
+    recording = read_readings(sources, dialect, align_clocks=False)
+    findings = list(faults.strangers(layout, recording.readings))
+    if sum(len(found.ids) for found in findings) == len(set(recording.readings.anchor.tolist())):
+        return findings, ["None of the site's anchors is in the readings, so none was checked."]
+    readings = of_anchors(recording.readings, layout.anchor_ids)[1]
+    findings += faults.unheard(readings)
+    if recording.lone:
+        return findings, ["Scans without times cannot show a stuck or misplaced anchor."]
+    clocks, readings = wrong_clocks(readings)
+    readings = readings.split_at(AWAY_AFTER_S)
+    with quietly():  # The findings say what the tracker would warn of.
+        tracker = Recorded.unlearned(Stage.of(layout, None, None, live=False), readings)
+    mistimed = {name for found in clocks for name in found.ids}
+    findings += clocks
+    findings += (f for f in faults.failing(tracker, readings) if f.ids[0] not in mistimed)
+    misplaced, judged = moves.moves(tracker, readings)
+    findings += misplaced
+    if judged.sum() < moves.FEWEST_ANCHORS:
+        return findings, [
+            f"The anchors' positions were not checked: that takes {moves.FEWEST_ANCHORS} anchors "
+            f"that each hear devices at {moves.FEWEST_PLACES} places or more."
+        ]
+    named = {name for found in findings for name in found.ids}
+    unjudged = [
+        a for a, ok in zip(layout.anchor_ids, judged, strict=True) if not (ok or a in named)
+    ]
+    if unjudged:
+        return findings, [f"{anchors_named(unjudged)} heard too little for a check of position."]
+    return findings, []
