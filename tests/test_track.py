@@ -128,3 +128,26 @@ def test_too_many_rows_are_refused_before_they_are_made():
 def test_times_without_a_device_are_refused_when_there_are_several(store):
     with pytest.raises(InputError, match="needs a device column"):
         radiofix.track(store.readings, site=store.site, at=pl.DataFrame({"time": [1]}))
+
+
+@pytest.mark.parametrize("offset", [3.0, 3600.0, -1.7e9])
+def test_a_wrong_clock_is_corrected_by_packet_ids_and_named_once(store, offset, caplog):
+    sound = store.readings.with_columns(pl.col("time") + 1.7e9)
+    busiest = sound["anchor"].mode()[0]
+    wrong = sound.with_columns(pl.col("time") + offset * (pl.col("anchor") == busiest))
+    expected, found = (
+        radiofix.track(r, site=store.site, method="centroid") for r in (sound, wrong)
+    )
+    assert_frame_equal(found, expected, abs_tol=0.01, rel_tol=0)
+    assert [busiest in record.message for record in caplog.records] == [True]
+
+
+@pytest.mark.parametrize("offset", [3600.0, -1.7e9])
+def test_without_ids_a_clock_that_is_far_out_is_set_aside(rows, offset, caplog):
+    sound = rows.with_columns(pl.col("time") + 1.7e9)
+    wrong = sound.with_columns(pl.col("time") + offset * (pl.col("anchor") == "b"))
+    expected = radiofix.track(
+        sound.filter(pl.col("anchor") != "b"), site=site_of(), method="centroid"
+    )
+    assert_frame_equal(radiofix.track(wrong, site=site_of(), method="centroid"), expected)
+    assert "30 readings of 'b'" in caplog.text

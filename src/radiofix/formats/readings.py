@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 
 import numpy as np
 import polars as pl
 
+from radiofix.core.alignment import sorted_on_one_clock
 from radiofix.core.arrays import Bools, Codes, Floats
 from radiofix.core.errors import InputError, counted, log, suggestion
 from radiofix.core.ids import Labels
 from radiofix.core.parallel import in_parallel
 from radiofix.core.readings import Readings
 from radiofix.core.rows import Recording, Rows
+from radiofix.formats.captures import is_capture, read_captures
 from radiofix.formats.columns import Schema
-from radiofix.formats.files import Source, Sources, listed
+from radiofix.formats.files import File, Source, Sources, listed, read_file
 from radiofix.formats.scans import Heard, heard_in
+from radiofix.formats.sensor_logger import is_sensor_logger
 from radiofix.formats.sources import read_table
 from radiofix.formats.table import Table
 from radiofix.formats.times import Dialect, read_time
@@ -44,11 +48,19 @@ def read_readings(
     schema = (SURVEY if with_positions else READINGS).naming(dialect.columns)
     schema = replace(schema, anchor_ids=tuple(anchor_ids or dialect.anchor_ids))
 
-    def read(source: Source) -> tuple[str, Rows, Labels | None, bool]:
-        table = read_table(source, schema)
+    captures: list[tuple[str, bytes]] = []
+
+    def read(source: Source) -> tuple[str, Rows, Labels | None, bool] | None:
+        opened: Source | File = source
+        if isinstance(source, str | PathLike) and not is_sensor_logger(source):
+            opened = read_file(source, in_place=True)
+        if isinstance(opened, File) and is_capture(opened.content):
+            captures.append((opened.name.removesuffix(".gz"), opened.content))
+            return None
+        table = read_table(opened, schema)
         return (table.name, *_rows(table, dialect, with_positions))
 
-    for name, rows, shown, assumed in in_parallel(read, given, label="Reading"):
+    for name, rows, shown, assumed in filter(None, in_parallel(read, given, label="Reading")):
         if shown:  # Each such row becomes a device, and their names sort as the rows do.
             first = sum(len(earlier.codes) for earlier in lone)
             rows = replace(
@@ -58,6 +70,9 @@ def read_readings(
         parts.append(rows)
         names.append(name)
         bare_clock |= assumed
+    if captures:  # They are read together, since they set one another's clocks.
+        parts.append(read_captures(sorted(captures), schema.anchor_ids or None))
+        names += sorted(name for name, _ in captures)
     name = names[0] if len(names) == 1 else f"{names[0]} and {counted(len(names) - 1, 'other')}"
     if 0 < len(lone) < len(parts):
         raise InputError(f"{name}: some tables have times and some have none. Give them apart.")
@@ -73,7 +88,7 @@ def read_readings(
     rows = rows.where(rows.numbers["rssi"].is_not_nan().to_numpy())
     if not len(rows.time) and not lone:
         raise InputError(f"{name}: no reading is left to use.")
-    recording = rows.sorted()
+    recording = sorted_on_one_clock(rows) if align_clocks and not lone else rows.sorted()
     if bare_clock:
         _require_seconds(recording.readings, name)
     return replace(recording, lone=Labels.joined(lone) if lone else None)
