@@ -45,5 +45,4 @@ def check(
         columns=options.columns(column),
     )
     print(json.dumps(checkup.as_dict(), indent=2) if as_json else checkup)
-    if checkup.expected_error_m:
-        print(f"Drew the accuracy to expect in {picture}.", file=sys.stderr)
+    print(f"Drew the accuracy to expect in {picture}.", file=sys.stderr)

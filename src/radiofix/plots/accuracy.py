@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from radiofix.analysis.checks.accuracy import AccuracyMap
 from radiofix.analysis.checks.findings import WeakSpot
 from radiofix.core.site import Site
-from radiofix.plots.plan import _aspect, draw_floor
+from radiofix.plots.plan import draw_floor
 from radiofix.plots.style import INK, MUTED, new_figure, styled
 
 _PANELS_A_ROW = 3
@@ -26,7 +26,8 @@ def draw_accuracy(site: Site, maps: Sequence[AccuracyMap], spots: Sequence[WeakS
     columns = min(len(maps), _PANELS_A_ROW)
     rows = -(-len(maps) // columns)
     size_in = 6.4 if len(maps) == 1 else 4.4
-    figure = new_figure(size_in * columns + 1.2, size_in * _aspect(site) * rows + 0.9)
+    aspect = np.clip(max(np.ptp(own.y) / np.ptp(own.x) for own in maps), 0.3, 1.4)
+    figure = new_figure(size_in * columns + 1.2, size_in * float(aspect) * rows + 0.9)
     low, high = np.quantile(np.concatenate([own.error_m[own.free] for own in maps]), [0, 0.995])
     levels = MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(low, high + 0.1)
     for i, own in enumerate(maps):

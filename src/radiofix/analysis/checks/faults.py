@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from radiofix.analysis.checks.findings import Finding, Kind, anchors_named
+from radiofix.analysis.checks.findings import Finding, Kind, anchors_named, duration
 from radiofix.core.arrays import Bools
 from radiofix.core.errors import counted, suggestion
 from radiofix.core.ids import Labels
@@ -16,6 +16,7 @@ from radiofix.radio.anchor_watch import EPOCH_S, SILENT, STUCK, epoch_of
 
 _STRANGERS_NAMED = 10
 _COMPANIONS = 4
+_STUCK_EPOCHS = 10  # A still device can give one value for a minute or two.
 _MISSED_TO_NAME = 100.0  # readings that a silent anchor would have taken
 
 
@@ -58,7 +59,7 @@ def failing(tracker: Recorded, readings: Readings) -> Iterator[Finding]:
     xyz = tracker.stage.layout.anchor_xyz
     for a, name in enumerate(readings.anchor_ids):
         stuck, silent = tracker.status[:, a] == STUCK, tracker.status[:, a] == SILENT
-        if counts[stuck, a].any():
+        if counts[stuck, a].any() and stuck.sum() >= min(_STUCK_EPOCHS, len(stuck) / 4):
             repeats = readings.rssi[(readings.anchor == a) & stuck[epoch]]
             yield Finding(
                 Kind.STUCK,
@@ -84,4 +85,5 @@ def _when(tracker: Recorded, faulty: Bools) -> str:
     if faulty.all():
         return "throughout"
     start_s = (tracker.epochs[faulty.argmax()] - tracker.epochs[0]) * EPOCH_S
-    return f"for {faulty.mean():.0%} of the recording, first {start_s / 60:,.1f} minutes in"
+    start = f"first after {duration(start_s)}" if start_s else "from its start"
+    return f"for {faulty.mean():.0%} of the recording, {start}"

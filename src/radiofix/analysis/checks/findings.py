@@ -11,6 +11,7 @@ from radiofix.core.layout import Layout
 
 _IDS_NAMED = 5
 _LINE_WIDTH = 100
+_UNITS_S = {"years": 365.25 * 86400, "days": 86400.0, "hours": 3600.0, "minutes": 60.0, "s": 1.0}
 
 
 class Kind(StrEnum):
@@ -84,7 +85,7 @@ class Checkup:
         count = len(self.findings)
         lines = [f"{counted(count, 'finding')}:" if count else "No mistakes found."]
         lines += [_item(f"{found.kind}: {found.message}") for found in self.findings]
-        lines += self.notes
+        lines += [fill(note, _LINE_WIDTH) for note in self.notes]
         for floor, error_m in self.expected_error_m.items():
             lines += ["", f"Floor {floor}: expect a mean error of about {error_m:.1f} m."]
             lines += [
@@ -100,6 +101,11 @@ class Checkup:
 
 def point(x: float, y: float) -> str:
     return f"({x:z.1f}, {y:z.1f})"
+
+
+def duration(seconds: float) -> str:
+    unit = next((unit for unit, size_s in _UNITS_S.items() if seconds >= 2 * size_s), "s")
+    return f"{seconds / _UNITS_S[unit]:.3g} {unit}"
 
 
 def on_floor(layout: Layout, floor: int) -> str:

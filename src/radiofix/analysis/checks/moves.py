@@ -10,7 +10,7 @@ from radiofix.analysis.checks.relocation import Relocation
 from radiofix.core.arrays import Bools, Floats
 from radiofix.core.layout import Layout
 from radiofix.core.readings import Readings
-from radiofix.methods.bayes.learning import visits_in
+from radiofix.methods.bayes.learning import learn, visits_in
 from radiofix.methods.bayes.recording import Recorded, sample_of
 from radiofix.radio.anchor_watch import STUCK
 
@@ -30,21 +30,21 @@ def moves(tracker: Recorded, readings: Readings) -> tuple[list[Finding], Bools]:
     suspects are judged on tracks that were made without them.
     """
     layout, ticks = tracker.stage.layout, sample_of(readings)
-    anchors = len(layout.anchor_ids)
+    anchors, status = len(layout.anchor_ids), tracker.status_at(ticks)
     first = tracker.taught_by(readings).model
 
     def relocated(without: Bools) -> Relocation:
         model = first
         if without.any():
-            status = np.where(without, STUCK, tracker.status).astype(np.int8)
-            model = replace(tracker, status=status).taught_by(readings).model
+            left_out = np.where(without, STUCK, status).astype(np.int8)
+            model = learn(tracker.stage, first, ticks, left_out, rounds=1)
         # A vast doubt keeps an anchor out of the tracks, but leaves its readings in the visits.
         model = replace(
             model,
             level_db2=np.where(without, _IGNORED_DB2, model.level_db2),
             threshold_dbm=np.where(without, first.threshold_dbm, model.threshold_dbm),
         )
-        visits = visits_in(tracker.stage, model, ticks, tracker.status_at(ticks))
+        visits = visits_in(tracker.stage, model, ticks, status)
         return Relocation.of(layout, model, visits)
 
     guilty, tried = np.zeros((2, anchors), bool)

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from radiofix.analysis.checks.findings import Finding, Kind
+from radiofix.analysis.checks.findings import Finding, Kind, duration
 from radiofix.core.arrays import Floats, owners_of
 from radiofix.core.clocks import NOTABLE_S, estimate_clocks
 from radiofix.core.readings import Readings
 
 _FAR_S = 600.0
-_UNITS_S = {"years": 365.25 * 86400, "days": 86400.0, "hours": 3600.0, "minutes": 60.0, "s": 1.0}
 
 
 def wrong_clocks(readings: Readings) -> tuple[list[Finding], Readings]:
@@ -60,11 +59,10 @@ def _spans_apart_s(readings: Readings) -> Floats:
 
 
 def _finding(name: str, ahead_s: float, evidence: str) -> Finding:
-    unit = next((unit for unit, size_s in _UNITS_S.items() if abs(ahead_s) >= 2 * size_s), "s")
     return Finding(
         Kind.CLOCK,
         (name,),
-        f"The clock of anchor {name!r} is {abs(ahead_s) / _UNITS_S[unit]:.3g} {unit} "
+        f"The clock of anchor {name!r} is {duration(abs(ahead_s))} "
         f"{'ahead' if ahead_s > 0 else 'behind'}, judging by {evidence}. "
         "Set it by NTP, and check its time zone.",
     )
