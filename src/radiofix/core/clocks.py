@@ -18,7 +18,7 @@ from radiofix.core.shared_packets import Matches, shared_packets
 NOTABLE_S = 1.0
 _USUAL_DRIFT, _LARGEST_DRIFT = 1e-4, 1e-2
 _SCALES_S = 2.0 * 0.4 ** np.arange(9)
-_NEVER_SET_S = 1e9  # A clock before 2001, beside one after it, has counted from 1970.
+NEVER_SET_S = 1e9  # A clock before 2001, beside one after it, has counted from 1970.
 _NAMED = 3
 
 
@@ -139,7 +139,7 @@ def _against_median(
         apart_s = np.array([np.abs(ends_s[:, voters] - ends_s[:, [i]]).sum() for i in voters])
         return int(voters[np.argmax(apart_s <= apart_s.min() + 1e-4)])
 
-    was_set = centre_s > _NEVER_SET_S
+    was_set = centre_s > NEVER_SET_S
     rough = median_of(np.flatnonzero(was_set | ~was_set.any()))
     # A clock that is far out has no vote, or it would move the median by one place.
     chosen = median_of(np.flatnonzero(np.abs(middle_s - middle_s[rough]) < NEAR_S))

@@ -1,6 +1,6 @@
 """Pairs of readings that may be of one transmission, when no clock can be trusted to say so."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,8 +29,8 @@ class Matches(NamedTuple):
     def gap_s(self) -> Floats:
         return self.time_b - self.time_a
 
-    def taken(self, rows: Bools | Ints | slice) -> Self:
-        return self._make(column[rows] for column in self)
+    def taken(self, rows: Bools | Ints | slice) -> "Matches":
+        return Matches._make([column[rows] for column in self])
 
 
 def shared_packets(

@@ -27,7 +27,7 @@ _MANAGEMENT, _CONTROL, _DATA = range(3)
 _FROM_DS = 0x02
 # Sets of subtypes, a bit each.
 _ACCESS_POINTS_OWN = 1 << 1 | 1 << 3 | 1 << 5 | 1 << 8  # Three kinds of response, and beacons.
-_CONTROL_WITH_SENDER = 1 << 8 | 1 << 9 | 1 << 10 | 1 << 11  # Block acks, PS-Poll and RTS.
+_CONTROL_WITH_SENDER = 0b1111_0011_0100  # Triggers, sounding, block acks, PS-Poll and RTS.
 
 
 class Frames(NamedTuple):

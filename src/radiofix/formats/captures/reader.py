@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from radiofix.core.arrays import Bools, Floats, Ints
-from radiofix.core.clocks import estimate_clocks
+from radiofix.core.clocks import NEVER_SET_S, estimate_clocks
 from radiofix.core.errors import InputError, counted, log
 from radiofix.core.ids import Labels
 from radiofix.core.parallel import in_parallel
@@ -64,12 +64,14 @@ def read_captures(files: Sequence[tuple[str, bytes]], anchor_ids: Sequence[str] 
             f"{name}: set aside {aside}: {reasons}."
         )
 
+    # A sniffer that counts from 1970 until it learns the time has two clocks.
+    clock = anchors.codes + (time < NEVER_SET_S) * np.int32(len(anchors.names))
     # Access points are no visitors, but their frames show the clocks as well as any.
-    clocks = estimate_clocks(time, device, anchors.codes, frames.sequence, len(anchors.names))
-    clocks.warn(anchors.names)
+    clocks = estimate_clocks(time, device, clock, frames.sequence, 2 * len(anchors.names))
+    clocks.warn(anchors.names * 2)
     numbers = pl.DataFrame(
         {
-            "time": clocks.corrected(time[keep], anchors.codes[keep]),
+            "time": clocks.corrected(time[keep], clock[keep]),
             "packet": frames.sequence[keep],
             "rssi": frames.rssi_dbm[keep].astype(np.float64),
         }
