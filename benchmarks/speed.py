@@ -1,7 +1,7 @@
 """How fast radiofix is beside its peers: python -m benchmarks.speed [NAME...] [--write]"""
 
 from benchmarks import tables
-from benchmarks.timings import fingerprints, gp, lateration, reading, scaling, tracker
+from benchmarks.timings import fingerprints, gp, lateration, reading, report, scaling, tracker
 
 if __name__ == "__main__":
     tables.main(
@@ -14,6 +14,7 @@ if __name__ == "__main__":
             fingerprints.fingerprint_speed,
             fingerprints.calibration_cost,
             reading.csv_speed,
+            report.report_cost,
             scaling.scaling,
         ],
     )

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import zipfile
 from contextlib import suppress
+from inspect import isfunction
 from pathlib import Path
 
 import atheris
@@ -16,6 +17,8 @@ import numpy as np
 import polars as pl
 
 from radiofix import InputError, Model, Site, calibrate
+from radiofix.core import site
+from radiofix.formats import archive
 
 _SEPARATOR = b"\n--\n"
 
@@ -23,13 +26,18 @@ _SEPARATOR = b"\n--\n"
 def _seeds(folder: Path) -> None:
     rng = np.random.default_rng(0)
     places = {"a": (0, 0), "b": (3, 0), "c": (0, 3)}
-    site = Site.model_validate(
+    anchored = Site.model_validate(
         {"anchors": [{"id": k, "x": x, "y": y} for k, (x, y) in places.items()]}
     )
     xy = rng.uniform(0, 3, (5, 2))
     levels = {k: -50 - 9 * np.hypot(*(xy - place).T) for k, place in places.items()}
     survey = pl.DataFrame({"x": xy[:, 0], "y": xy[:, 1], **levels})
-    for method, known in (("bayes", site), ("lateration", site), ("bayes", None), ("forest", None)):
+    for method, known in (
+        ("bayes", anchored),
+        ("lateration", anchored),
+        ("bayes", None),
+        ("forest", None),
+    ):
         calibrate(survey, site=known, method=method, output=folder / "model")
         (folder / f"{method}-{bool(known)}.zip").write_bytes((folder / "model").read_bytes())
         with zipfile.ZipFile(folder / "model") as packed:
@@ -50,6 +58,17 @@ def _zipped(data: bytes) -> bytes:
     return buffer.getvalue()
 
 
+def _instrument() -> None:
+    """Watch the loader, zipfile, and the checks of every part of a model."""
+    ours = [module for name, module in sys.modules.items() if name.startswith("radiofix")]
+    classes = {c for module in ours for c in vars(module).values() if isinstance(c, type)}
+    checks = [vars(c).get("__post_init__") for c in classes]
+    owners = (archive, site, zipfile.ZipFile, zipfile.ZipExtFile, zipfile.ZipInfo)
+    for each in {*checks, *(v for owner in owners for v in vars(owner).values() if isfunction(v))}:
+        if each and each.__module__.startswith(("radiofix", "zipfile")):
+            atheris.instrument_func(each)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         corpus, path = Path(name, "corpus"), Path(name, "model")
@@ -61,7 +80,7 @@ def main() -> None:
             with suppress(InputError):
                 str(Model.load(path))
 
-        atheris.instrument_all()  # The seeds are made, so no kernel is compiled after this.
+        _instrument()
         atheris.Setup([*sys.argv, "-timeout=10", "-rss_limit_mb=2048", str(corpus)], load)
         atheris.Fuzz()
 

@@ -12,6 +12,7 @@ def test_demo_scores_every_method_and_draws(tmp_path):
     assert demo.scores["lateration + gaussian"].mean < demo.scores["lateration"].mean
     assert min(demo.scores, key=lambda name: demo.scores[name].mean) == "bayes"
     assert "centroid" in str(demo)
+    assert "Dwell by zone" in demo.report.read_text()
     assert len(demo.pictures) >= 3
     assert all(picture.read_bytes().startswith(b"\x89PNG") for picture in demo.pictures)
 

@@ -7,8 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from radiofix.analysis.heat import HeatMap as HeatMap
     from radiofix.analysis.scores import Scores as Scores
+    from radiofix.analysis.summary import Summary as Summary
+    from radiofix.api.behaviour import dwell as dwell
+    from radiofix.api.behaviour import flows as flows
+    from radiofix.api.behaviour import heat_map as heat_map
+    from radiofix.api.behaviour import occupancy as occupancy
+    from radiofix.api.behaviour import visits as visits
     from radiofix.api.calibration import calibrate as calibrate
+    from radiofix.api.checking import Checkup as Checkup
+    from radiofix.api.checking import check as check
     from radiofix.api.conversion import convert as convert
     from radiofix.api.demonstration import demo as demo
     from radiofix.api.estimators import CompoundLocator as CompoundLocator
@@ -20,6 +29,7 @@ if TYPE_CHECKING:
     from radiofix.api.pictures import plot as plot
     from radiofix.api.pictures import plot_errors as plot_errors
     from radiofix.api.pictures import plot_link as plot_link
+    from radiofix.api.reporting import report as report
     from radiofix.api.scoring import score as score
     from radiofix.api.simulating import simulate as simulate
     from radiofix.api.streaming import Tracker as Tracker
@@ -56,6 +66,16 @@ _HOMES = {
     "KnnLocator": "api.estimators",
     "ForestLocator": "api.estimators",
     "CompoundLocator": "api.estimators",
+    "visits": "api.behaviour",
+    "dwell": "api.behaviour",
+    "occupancy": "api.behaviour",
+    "flows": "api.behaviour",
+    "heat_map": "api.behaviour",
+    "report": "api.reporting",
+    "HeatMap": "analysis.heat",
+    "Summary": "analysis.summary",
+    "check": "api.checking",
+    "Checkup": "api.checking",
     "track": "api.tracking",
 }
 __all__ = list(_HOMES)

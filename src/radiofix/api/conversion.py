@@ -4,18 +4,23 @@ from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from radiofix.analysis.timeline import Timeline
 from radiofix.api.inputs import SiteSource, with_pseudonyms
 from radiofix.core.arrays import owners_of
 from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels
+from radiofix.core.layout import STOREY_M
+from radiofix.core.positions import Positions
 from radiofix.core.readings import NO_PACKET
 from radiofix.core.rows import Recording
-from radiofix.core.site import Site
-from radiofix.formats.files import Sources, listed
+from radiofix.core.site import Anchor, Site, bottom_up
+from radiofix.formats.files import FilePath, Sources, listed
 from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver, whole_file
-from radiofix.formats.positions import id_column, time_column
+from radiofix.formats.pedpy import pedpy_text
+from radiofix.formats.positions import TRACK, id_column, read_positions, time_column
 from radiofix.formats.readings import read_readings
 from radiofix.formats.site_file import SITE_SUFFIXES, read_site, site_as_toml, validated_site
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
@@ -35,13 +40,17 @@ def convert(
 
     `.toml` is a site, from an ESPresense config, a GeoJSON plan, a table of anchors, or a plan
     and a table together. `.csv` and `.parquet` are readings, from anything that `track` reads.
+    `.txt` is a track for PedPy.
     Without `output`, the site or the table is returned. `site` gives the time zone and ids.
     """
-    check_output(output, [inputs, site], (*TABLE_SUFFIXES, ".toml"))
+    check_output(output, [inputs, site], (*TABLE_SUFFIXES, ".toml", ".txt"))
     sources = listed(inputs)
     if _suffix(output) == ".toml" or any(_suffix(source) in SITE_SUFFIXES for source in sources):
         return _site([read_site(source, columns=columns) for source in sources], output)
     known = Site() if site is None else read_site(site)
+    if isinstance(output, str | PathLike) and _suffix(output) == ".txt":
+        _write_pedpy(read_positions(sources, TRACK, Dialect(timezone=known.timezone)), output)
+        return None
     dialect = Dialect(
         timezone=known.timezone,
         time_unit=time_unit,
@@ -69,6 +78,19 @@ def _site(parts: list[Site], output: Output | None) -> Site:
         with whole_file(output) as file:
             file.write(site_as_toml(site).encode())
     return site
+
+
+def _write_pedpy(track: Positions, output: FilePath) -> None:
+    """PedPy knows no floors, so each is 3 m above the one before."""
+    if np.isnan(track.xy).all():
+        raise InputError(f"{track.source} has no positions.")
+    floors = bottom_up(track.floor.names if track.floor else ())
+    names = Site(anchors=tuple(Anchor(id=floor, x=0, y=0, floor=floor) for floor in floors))
+    timeline = Timeline.of(track, names)
+    with whole_file(output) as file:
+        file.write(
+            pedpy_text(timeline.starts, timeline.time, timeline.xy, STOREY_M * timeline.floor)
+        )
 
 
 def _readings_table(recording: Recording) -> pl.DataFrame:

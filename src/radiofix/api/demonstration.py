@@ -8,6 +8,7 @@ import polars as pl
 
 from radiofix.analysis.scores import Scores, side_by_side
 from radiofix.api.pictures import plot, plot_errors, plot_link
+from radiofix.api.reporting import report
 from radiofix.api.scoring import score
 from radiofix.api.simulating import simulate
 from radiofix.api.tracking import track
@@ -33,6 +34,7 @@ _DRAWN = ("lateration", "lateration + gaussian", "bayes")
 class Demo:
     scores: dict[str, Scores]
     pictures: list[Path]
+    report: Path
 
     def __str__(self) -> str:
         return "\n\n".join(
@@ -40,12 +42,13 @@ class Demo:
                 "A simulated store: errors in metres, at each shopper's packets.",
                 side_by_side(self.scores),
                 "Pictures:\n" + "\n".join(f"  {picture}" for picture in self.pictures),
+                f"Report:\n  {self.report}",
             ]
         )
 
 
 def demo(*, output: FilePath = "radiofix-demo") -> Demo:
-    """Simulate a store into a folder, track it with every method, score them and draw them."""
+    """Simulate a store into a folder, track it with every method, score, draw and report."""
     log.info("Simulating a store and tracking its shoppers.")
     store = simulate("store", output=output)
     truth = store.truth.filter(pl.col("device").str.starts_with("shopper"))
@@ -60,16 +63,13 @@ def demo(*, output: FilePath = "radiofix-demo") -> Demo:
     device, anchor, _ = links.sort("len", "device", "anchor").row(-1)
     pictures = [Path(output, name) for name in ("tracks.png", "errors.png", "link.png")]
     walkers = _best_heard_walkers(asked)
-    drawn = {
-        f"{name}: {scores[name].mean:.1f} m": track(
-            store.readings, site=store.site, **_METHODS[name]
-        )
-        for name in _DRAWN
-    }
+    whole = {name: track(store.readings, site=store.site, **_METHODS[name]) for name in _DRAWN}
+    drawn = {f"{name}: {scores[name].mean:.1f} m": rows for name, rows in whole.items()}
     plot(drawn, site=store.site, truth=truth, devices=walkers, output=pictures[0])
     plot_errors(tracks, truth=truth, output=pictures[1])
     plot_link(store.readings, device=device, anchor=anchor, output=pictures[2])
-    return Demo(scores, pictures)
+    report(whole["bayes"], site=store.site, output=(page := Path(output, "report.html")))
+    return Demo(scores, pictures, page)
 
 
 def _best_heard_walkers(packets: pl.DataFrame) -> list[str]:

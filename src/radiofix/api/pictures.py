@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from radiofix.analysis.scores import errors_against
 from radiofix.api.inputs import SiteSource
-from radiofix.core.errors import InputError, log, suggestion
-from radiofix.core.ids import Labels
+from radiofix.core.errors import InputError, log
+from radiofix.core.ids import code_of
 from radiofix.core.positions import Positions
 from radiofix.core.site import Site
 from radiofix.formats.files import FilePath, Source, Sources
@@ -68,8 +68,8 @@ def plot_link(
     """Draw one link's readings and its GP, by default with the kernel that fits all links."""
     heard = read_readings(readings, Dialect()).readings
     links = Links.of(heard)
-    own = heard.device[links.stay] == _code_of(device, heard.device_ids, "device")
-    found = np.flatnonzero(own & (links.anchor == _code_of(anchor, heard.anchor_ids, "anchor")))
+    own = heard.device[links.stay] == code_of(device, heard.device_ids, "device")
+    found = np.flatnonzero(own & (links.anchor == code_of(anchor, heard.anchor_ids, "anchor")))
     if not len(found):
         raise InputError(f"Anchor {anchor!r} has no reading of device {device!r}.")
     rows = slice(links.starts[found[0]], links.starts[found[0] + 1])
@@ -84,20 +84,13 @@ def _chosen(track: Positions, devices: Sequence[str] | None) -> Sequence[str]:
         return ["device"]
     names = track.device.names
     if devices:
-        return [names[_code_of(device, names, "device")] for device in devices]
+        return [names[code_of(device, names, "device")] for device in devices]
     if len(names) > len(COLOURS):
         log.warning(
             f"Drawing the {len(COLOURS)} longest of {len(names):,} tracks. Choose with --device."
         )
     longest = np.argsort(-np.bincount(track.device.codes), kind="stable")[: len(COLOURS)]
     return [names[code] for code in sorted(longest)]
-
-
-def _code_of(name: str, known: tuple[str, ...], kind: str) -> int:
-    (code,) = Labels.same(name, 1).codes_in(known)
-    if code < 0:
-        raise InputError(f"There is no {kind} {name!r}.{suggestion(name, known)}")
-    return int(code)
 
 
 def _saved(figure: Figure, output: FilePath | None) -> Figure:

@@ -1,6 +1,7 @@
 """The commands that look at a finished track."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,8 @@ from typer import Option
 
 import radiofix
 from radiofix.cli import options
+
+_Site = Annotated[Path, Option(metavar="FILE", help="The site file, with its zones.")]
 
 
 def score(
@@ -44,9 +47,31 @@ def plot(
     ],
     site: options.Site = None,
     truth: options.Truth = None,
-    device: Annotated[
-        list[str] | None, Option(metavar="ID", help="Draw this device. May be repeated.")
-    ] = None,
+    device: options.Device = None,
 ) -> None:
     """Draw a track on the floor plan."""
     radiofix.plot(track, site=site, truth=truth, devices=device, output=output)
+
+
+def visits(
+    track: options.Track,
+    site: _Site,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file.")
+    ] = None,
+    away_after: Annotated[
+        str, Option(metavar="TIME", help="The longest gap in the track that a stay bridges.")
+    ] = "120s",
+) -> None:
+    """List each device's stays in the site's zones."""
+    radiofix.visits(track, site=site, output=output or sys.stdout.buffer, away_after=away_after)
+
+
+def report(
+    track: options.Track,
+    site: _Site,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .html file.")],
+    device: options.Device = None,
+) -> None:
+    """Write a report to send: heat map, dwell, occupancy and flows."""
+    radiofix.report(track, site=site, output=output, devices=device)

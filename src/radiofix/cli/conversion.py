@@ -12,12 +12,16 @@ from radiofix.cli import options
 
 def convert(
     inputs: Annotated[
-        list[Path], Argument(metavar="INPUT", help="Readings in any form, or a plan or config.")
+        list[Path],
+        Argument(metavar="INPUT", help="Readings in any form, a plan or config, or a track."),
     ],
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", metavar="FILE", help="Readings as .csv or .parquet; a site as .toml."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Readings: .csv, .parquet. A site: .toml. PedPy: .txt.",
         ),
     ] = None,
     site: options.Site = None,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from radiofix.cli import analysis, conversion, positioning, trying, walking
+from radiofix.cli import analysis, checking, conversion, positioning, trying, walking
 from radiofix.core.errors import InputError
 
 app = typer.Typer(
@@ -24,7 +24,10 @@ for command in (
     positioning.evaluate,
     walking.steps,
     conversion.convert,
+    checking.check,
     analysis.score,
+    analysis.visits,
+    analysis.report,
     analysis.plot,
     trying.simulate,
 ):

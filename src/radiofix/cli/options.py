@@ -30,6 +30,9 @@ Column = Annotated[
     Option(metavar="FIELD=NAME", help="A column's name, such as x=LONGITUDE. May be repeated."),
 ]
 Pseudonymize = Annotated[bool, Option("--pseudonymize", help="Name devices by a keyed hash.")]
+Device = Annotated[
+    list[str] | None, Option(metavar="ID", help="Draw this device. May be repeated.")
+]
 TimeUnit = Annotated[
     Literal["s", "ms", "us", "ns"] | None,
     Option(help="The unit of a numeric time that is not an epoch."),

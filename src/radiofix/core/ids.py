@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from radiofix.core.arrays import Bools, Codes, Ints
+from radiofix.core.errors import InputError, suggestion
 
 _ADDRESS = re.compile(
     r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}|[0-9a-f]{12}",
@@ -75,3 +76,11 @@ class Labels:
 
     def _recoded(self, new_codes: list[int]) -> Codes:
         return np.array([*new_codes, -1], np.int32)[self.codes]
+
+
+def code_of(name: str, known: tuple[str, ...], kind: str) -> int:
+    """Return the index of an id that the user has asked for."""
+    (code,) = Labels.same(name, 1).codes_in(known)
+    if code < 0:
+        raise InputError(f"There is no {kind} {name!r}.{suggestion(name, known)}")
+    return int(code)

@@ -57,7 +57,7 @@ def imu_samples(table: Table, clock: Clock) -> Iterator[tuple[str, Imu]]:
     acceleration, turning, field, rotation = (
         _vectors(table, axes) for axes in (ACCELEROMETER, GYROSCOPE, COMPASS, ROTATION)
     )
-    measured = np.isfinite(acceleration).all(axis=1)
+    measured = np.asarray(np.isfinite(acceleration).all(axis=1))
     if not measured.all():
         log.warning(
             f"Set aside {counted(int((~measured).sum()), 'sample')} with no acceleration, "

@@ -39,7 +39,7 @@ def _lines(content: bytes, name: str) -> pl.DataFrame:
     # An SSID is any bytes, so it need not be UTF-8.
     text = pl.Series("text", [content.decode("utf-8-sig", errors="replace")]).str.split("\n")[0]
     line = pl.col("text")
-    lines = (
+    lines: pl.DataFrame = (
         text.str.strip_suffix("\r")
         .to_frame("text")
         .with_row_index(LINE, offset=1)

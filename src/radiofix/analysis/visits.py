@@ -1,0 +1,111 @@
+"""Stays in zones, and what they add up to: dwell, occupancy and flows. Times are seconds."""
+
+import numpy as np
+import polars as pl
+import shapely
+
+from radiofix.analysis.timeline import Timeline
+from radiofix.core.arrays import Floats, owners_of
+from radiofix.core.errors import InputError
+from radiofix.core.layout import polygon
+from radiofix.core.site import Site
+
+MAX_OCCUPANCY_ROWS = 20_000_000
+_ENCLOSED_SHARE = 0.9  # A zone that is drawn by hand may stick out of its parent a little.
+
+
+def runs_of(timeline: Timeline) -> pl.DataFrame:
+    """Return `stay, device, zone, enter, leave` by number, for each run in one innermost zone."""
+    opens = np.diff(timeline.zone, prepend=-2) != 0
+    opens[timeline.starts[:-1]] = True
+    firsts = np.flatnonzero(opens)
+    lasts = np.append(firsts[1:], len(opens))[: len(firsts)] - 1
+    stay = owners_of(timeline.starts)[firsts]
+    columns = {"stay": stay, "device": timeline.device[stay], "zone": timeline.zone[firsts]}
+    leave = np.where(
+        timeline.seconds[lasts] > 0, np.roll(timeline.time[firsts], -1), timeline.time[lasts]
+    )
+    return pl.DataFrame(columns | {"enter": timeline.time[firsts], "leave": leave})
+
+
+def visits_of(runs: pl.DataFrame, site: Site) -> pl.DataFrame:
+    """Return `device, zone, enter, leave, seconds`. A stay counts for the enclosing zones too."""
+    within = runs.with_row_index("run").join(_enclosing(site), on="zone").drop("zone")
+    within = within.rename({"outer": "zone"}).sort("zone", "run")
+    opens = (
+        (pl.col("run").cast(pl.Int64).diff() != 1)
+        | (pl.col("zone").diff() != 0)
+        | (pl.col("stay").diff() != 0)
+    )
+    visits = within.group_by(opens.fill_null(True).cum_sum().alias("visit")).agg(
+        pl.first("device", "zone"), pl.min("enter"), pl.max("leave")
+    )
+    seconds = (pl.col("leave") - pl.col("enter")).round(6)
+    return visits.drop("visit").with_columns(seconds=seconds).sort("device", "enter", "zone")
+
+
+def dwell_of(visits: pl.DataFrame, site: Site) -> pl.DataFrame:
+    """Return a row for each zone, the most dwelt in first."""
+    totals = visits.group_by("zone").agg(
+        visits=pl.len(),
+        devices=pl.n_unique("device"),
+        seconds=pl.sum("seconds"),
+        mean_seconds=pl.mean("seconds"),
+        median_seconds=pl.median("seconds"),
+    )
+    zones = pl.DataFrame({"zone": np.arange(len(site.zones), dtype=np.int32)})
+    every = zones.join(totals, on="zone", how="left").with_columns(
+        pl.col("visits", "devices", "seconds").fill_null(0)
+    )
+    return every.sort("seconds", "zone", descending=[True, False])
+
+
+def flows_of(runs: pl.DataFrame) -> pl.DataFrame:
+    """Return `origin, destination, moves`: each innermost zone and the next of its stay."""
+    named = runs.filter(pl.col("zone") >= 0)
+    pairs = named.select(
+        origin=pl.col("zone").shift(), destination="zone", same=pl.col("stay").diff() == 0
+    )
+    moves = pairs.filter("same", pl.col("origin") != pl.col("destination"))
+    counts = moves.group_by("origin", "destination").agg(moves=pl.len())
+    return counts.sort("moves", "origin", "destination", descending=[True, False, False])
+
+
+def bin_edges(spans: pl.DataFrame, interval_s: float, series: int = 1) -> Floats:
+    """Return the whole multiples of an interval that take in all spans."""
+    if spans.is_empty():
+        return np.zeros(1)
+    first, last = spans.select(pl.min("enter") / interval_s, pl.max("leave") / interval_s).row(0)
+    if (last - first) * series > MAX_OCCUPANCY_ROWS:
+        raise InputError(f"That makes over {MAX_OCCUPANCY_ROWS:,} rows. Choose a longer interval.")
+    return np.arange(np.floor(first), max(np.ceil(last), np.floor(first) + 1) + 1) * interval_s
+
+
+def mean_present(spans: pl.DataFrame, edges: Floats) -> Floats:
+    """Return the mean number of spans, each from `enter` to `leave`, between each two edges."""
+
+    def seconds_since(column: str) -> Floats:
+        times = np.sort(spans[column].to_numpy() - edges[0])
+        passed = np.searchsorted(times, edges - edges[0])
+        total: Floats = passed * (edges - edges[0]) - np.append(0, np.cumsum(times))[passed]
+        return total
+
+    present: Floats = np.diff(seconds_since("enter") - seconds_since("leave")) / np.diff(edges)
+    return np.maximum(present, 0).round(6)
+
+
+def _enclosing(site: Site) -> pl.DataFrame:
+    """Return `zone, outer` for each zone with itself, and with each larger one that holds it."""
+    shapes = np.array([polygon(zone.outline) for zone in site.zones], object)
+    inner, outer = shapely.STRtree(shapes).query(shapes, "intersects")
+    floor, area = (
+        np.array([zone.floor or site.floor_ids[0] for zone in site.zones]),
+        shapely.area(shapes),
+    )
+    shared = shapely.area(shapely.intersection(shapes[inner], shapes[outer]))
+    holds = (
+        (floor[inner] == floor[outer])
+        & (area[outer] >= area[inner])
+        & (shared >= _ENCLOSED_SHARE * area[inner])
+    )
+    return pl.DataFrame({"zone": inner[holds], "outer": outer[holds]}).cast(pl.Int32)

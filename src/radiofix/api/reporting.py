@@ -1,0 +1,60 @@
+"""A track as a page to send."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from radiofix.analysis.summary import Summary
+from radiofix.analysis.timeline import Timeline
+from radiofix.api.inputs import SiteSource
+from radiofix.core.arrays import Floats, owners_of
+from radiofix.core.errors import InputError
+from radiofix.core.ids import code_of
+from radiofix.formats.files import FilePath, Sources
+from radiofix.formats.output import check_output, whole_file
+from radiofix.formats.positions import TRACK, read_positions
+from radiofix.formats.site_file import read_site
+from radiofix.formats.times import Dialect
+from radiofix.plots.report import render
+from radiofix.plots.style import COLOURS
+
+_POINTS_A_TRACK = 5000
+
+
+def report(
+    track: Sources, *, site: SiteSource, output: FilePath, devices: Sequence[str] | None = None
+) -> Summary:
+    """Write one self-contained HTML page, and return its figures.
+
+    It holds aggregates only, unless `devices` names some whose tracks are to be drawn.
+    """
+    check_output(output, [track, site], (".html", ".htm"))
+    if len(devices or ()) > len(COLOURS):
+        raise InputError(f"A report can draw up to {len(COLOURS)} single tracks.")
+    plan = read_site(site)
+    positions = read_positions(track, TRACK, Dialect(timezone=plan.timezone))
+    rows, placed = len(positions.time), int((~np.isnan(positions.xy[:, 0])).sum())
+    if not placed:
+        raise InputError(f"{positions.source} has no positions.")
+    timeline = Timeline.of(positions, plan)
+    del positions
+    summary = Summary.of(timeline, rows=rows, placed=placed)
+    page = render(summary, {device: _lines(timeline, device) for device in devices or ()})
+    with whole_file(output) as file:
+        file.write(page.encode())
+    return summary
+
+
+def _lines(timeline: Timeline, device: str) -> list[Floats]:
+    rows = np.flatnonzero(timeline.row_device == code_of(device, timeline.device_ids, "device"))
+    rows = rows[:: len(rows) // _POINTS_A_TRACK + 1]
+    breaks = np.flatnonzero(np.diff(owners_of(timeline.starts)[rows])) + 1
+    return [
+        np.insert(
+            np.where((timeline.floor[rows] == floor)[:, None], timeline.xy[rows], np.nan),
+            breaks,
+            np.nan,
+            axis=0,
+        )
+        for floor in range(len(timeline.site.floor_ids))
+    ]

@@ -1,0 +1,148 @@
+"""The report: one HTML page that needs nothing else, and runs no script."""
+
+import base64
+import io
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.image import imsave
+from scipy.ndimage import gaussian_filter
+
+from radiofix.analysis import crowd
+from radiofix.analysis.heat import HeatMap
+from radiofix.analysis.summary import Summary
+from radiofix.core.arrays import Floats
+from radiofix.core.layout import polygon
+from radiofix.plots.style import COLOURS
+
+_SHOWN_ZONES, _SHOWN_FLOWS, _LABELLED_ZONES, _TIME_LABELS = 40, 12, 30, 4
+_BLUR_CELLS = 2.0
+_HEAT = LinearSegmentedColormap.from_list(
+    "heat", ["#ffe08a00", "#ffd166b0", "#f4842fe0", "#c4243ff0", "#5c0f45ff"]
+)
+
+# A device's line on each floor, broken by NaN.
+Tracks = Mapping[str, list[Floats]]
+
+
+def render(summary: Summary, tracks: Tracks) -> str:
+    pages = Environment(
+        loader=PackageLoader("radiofix.plots"), autoescape=True, undefined=StrictUndefined
+    )
+    pages.filters.update(duration=_duration, count="{:,}".format, percent="{:.0%}".format)
+    zones = [zone.id for zone in summary.site.zones]
+    return pages.get_template("report.html").render(
+        s=summary,
+        crowd=crowd,
+        period=_period(summary),
+        floors=[_floor(summary, heat, i, tracks) for i, heat in enumerate(summary.heat)],
+        tracks=list(zip(tracks, COLOURS, strict=False)),
+        dwell=[
+            row | {"zone": zones[row["zone"]]}
+            for row in summary.dwell.head(_SHOWN_ZONES).to_dicts()
+        ],
+        flows=[
+            (zones[a], zones[b], moves) for a, b, moves in summary.flows.head(_SHOWN_FLOWS).rows()
+        ],
+        over_time=_over_time(summary),
+        by_hour=None
+        if summary.by_hour is None
+        else _bars(summary.by_hour, {h: f"{h:02}:00" for h in range(0, 24, 6)}),
+    )
+
+
+def _floor(summary: Summary, heat: HeatMap, number: int, tracks: Tracks) -> dict[str, Any]:
+    """Return a floor as SVG: in metres from its top left corner, with y downward."""
+    site, (left, bottom, right, top) = summary.site, heat.bounds
+
+    def path(points: Any, close: str = "Z") -> str:
+        steps, pen = [], "M"
+        for x, y in points:
+            if x == x:
+                steps.append(f"{pen}{x - left:.2f} {top - y:.2f}")
+            pen = "L" if x == x else "M"
+        return "".join(steps) + close
+
+    plan = site.floors[number] if site.floors else None
+    zones = [zone for zone in site.zones if zone.floor in (None, heat.floor)]
+    rank = {site.zones[zone].id: i for i, zone in enumerate(summary.dwell["zone"])}
+    labels = [
+        (zone.id, point.x - left, top - point.y)
+        for zone in sorted(zones, key=lambda zone: rank[zone.id])[:_LABELLED_ZONES]
+        for point in [polygon(zone.outline).representative_point()]
+    ]
+    return {
+        "id": heat.floor,
+        "width": right - left,
+        "height": top - bottom,
+        "heat": _heat_png(heat),
+        "outline": path(plan.outline) if plan else "",
+        "obstacles": [path(ring) for ring in plan.obstacles] if plan else [],
+        "walls": "".join(path(line, "") for line in plan.walls) if plan else "",
+        "zones": "".join(path(zone.outline) for zone in zones),
+        "labels": labels,
+        "tracks": [path(lines[number], "") for lines in tracks.values()],
+    }
+
+
+def _heat_png(heat: HeatMap) -> str:
+    blurred = gaussian_filter(heat.seconds, _BLUR_CELLS)
+    hottest = np.quantile(blurred[blurred > 0], 0.995) if blurred.any() else 1.0
+    # The power lets aisles show beside the places where people queue.
+    imsave(
+        png := io.BytesIO(),
+        (blurred / hottest) ** 0.65,
+        cmap=_HEAT,
+        vmin=0,
+        vmax=1,
+        origin="lower",
+        metadata={"Software": None},
+    )
+    return base64.b64encode(png.getvalue()).decode()
+
+
+def _over_time(summary: Summary) -> dict[str, Any]:
+    edges, days = summary.edges, summary.span[1] - summary.span[0] > 86_400
+    marks = range(0, len(edges) - 1, max(-(-(len(edges) - 1) // _TIME_LABELS), 1))
+    if summary.on_calendar:
+        style = "%d %b %H:%M" if days else "%H:%M"
+        return _bars(summary.present, {i: _local(summary, edges[i]).strftime(style) for i in marks})
+    return _bars(summary.present, {i: _duration(edges[i] - edges[0]) for i in marks})
+
+
+def _bars(values: Floats, labels: dict[int, str]) -> dict[str, Any]:
+    peak = float(values.max(initial=0))
+    return {
+        "peak": peak,
+        "bars": [(v, v / (peak or 1), labels.get(i)) for i, v in enumerate(values)],
+    }
+
+
+def _local(summary: Summary, seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, ZoneInfo(summary.site.timezone))
+
+
+def _period(summary: Summary) -> str:
+    if not summary.on_calendar:
+        return f"A recording of {_duration(summary.span[1] - summary.span[0])}"
+    begin, end = (_local(summary, seconds) for seconds in summary.span)
+    until = f"{end:%H:%M}" if begin.date() == end.date() else f"{end.day} {end:%B %Y, %H:%M}"
+    return f"{begin.day} {begin:%B %Y, %H:%M} to {until} ({summary.site.timezone})"
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "\u2013"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:,} h" + (
+            f" {minutes % 60} min" if minutes % 60 and minutes < 6000 else ""
+        )
+    return " ".join(
+        filter(None, [minutes and f"{minutes} min", (rest or not minutes) and f"{rest} s"])
+    )
