@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from radiofix.analysis.checks.findings import Finding, Kind, anchors_named, duration
-from radiofix.core.arrays import Bools
+from radiofix.core.arrays import Bools, Floats
 from radiofix.core.errors import counted, suggestion
 from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
@@ -56,7 +56,6 @@ def failing(tracker: Recorded, readings: Readings) -> Iterator[Finding]:
     epoch = np.searchsorted(tracker.epochs[:-1], epoch_of(readings.time))
     counts = np.zeros(tracker.status.shape)
     np.add.at(counts, (epoch, readings.anchor), 1)
-    xyz = tracker.stage.layout.anchor_xyz
     for a, name in enumerate(readings.anchor_ids):
         stuck, silent = tracker.status[:, a] == STUCK, tracker.status[:, a] == SILENT
         if counts[stuck, a].any() and stuck.sum() >= min(_STUCK_EPOCHS, len(stuck) / 4):
@@ -69,8 +68,7 @@ def failing(tracker: Recorded, readings: Readings) -> Iterator[Finding]:
             )
         elif silent.any() and counts[:, a].any():
             # The tracker is quick to ignore an anchor. Naming one takes more evidence.
-            near = np.argsort(np.linalg.norm(xyz - xyz[a], axis=1))[1 : _COMPANIONS + 1]
-            around = np.sort(counts[:, near], axis=1)[:, 1]  # One of them may be dead too.
+            around = _heard_nearby(tracker.stage.layout, counts, a)
             usual = counts[~silent, a].sum() / max(around[~silent].sum(), 1)
             if min(usual, 1) * around[silent].sum() >= _MISSED_TO_NAME:
                 yield Finding(
@@ -79,6 +77,16 @@ def failing(tracker: Recorded, readings: Readings) -> Iterator[Finding]:
                     f"Anchor {name!r} is silent {_when(tracker, silent)}, while those around it "
                     "hear devices. Check its power and its network.",
                 )
+
+
+def _heard_nearby(layout: Layout, counts: Floats, a: int) -> Floats:
+    """Return a modest count of readings in each epoch. Other floors may be busy, and this empty."""
+    others = np.setdiff1d(np.flatnonzero(layout.anchor_floor == layout.anchor_floor[a]), a)
+    if not len(others):
+        return np.zeros(len(counts))
+    distance_m = np.linalg.norm(layout.anchor_xyz[others] - layout.anchor_xyz[a], axis=1)
+    near = others[np.argsort(distance_m)[:_COMPANIONS]]
+    return np.sort(counts[:, near], axis=1)[:, int(len(near) > 2)]  # One of many may be dead too.
 
 
 def _when(tracker: Recorded, faulty: Bools) -> str:
