@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from radiofix.formats.site_file import read_site as read_site
     from radiofix.methods.model import Model as Model
     from radiofix.radio.gp import ExponentialGP as ExponentialGP
+    from radiofix.service.serving import serve as serve
     from radiofix.simulation.scenario import Simulation as Simulation
 
 _HOMES = {
@@ -59,6 +60,7 @@ _HOMES = {
     "read_site": "formats.site_file",
     "resample": "api.links",
     "score": "api.scoring",
+    "serve": "service.serving",
     "simulate": "api.simulating",
     "evaluate": "api.evaluation",
     "Evaluation": "api.evaluation",

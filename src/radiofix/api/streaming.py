@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,11 @@ from radiofix.formats.files import Source
 from radiofix.formats.readings import read_rows
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.formats.tracks import present_rows
+from radiofix.methods.bayes.live_learning import LiveLearner
 from radiofix.methods.bayes.stream import Stream
 from radiofix.methods.choice import stage_of
+from radiofix.methods.model import Model
+from radiofix.radio.anchor_watch import SILENT, STUCK
 
 _FAR_AHEAD_S = 60.0
 
@@ -50,7 +54,7 @@ class Tracker:
         known = model_from(site, model)
         layout = known.layout()
         self.site, self.late, self.early = layout.site, 0, 0
-        self._anchor_ids, self._surveyed = known.anchor_ids, bool(known.survey)
+        self.anchor_ids, self._surveyed = known.anchor_ids, bool(known.survey)
         self._dialect = Dialect(
             timezone=known.site.timezone,
             time_unit=time_unit,
@@ -63,8 +67,9 @@ class Tracker:
             interval_s=self._interval_s,
             away_after_s=seconds(away_after, "away_after"),
         )
+        self._known = known
         self._waiting: list[Rows] = []
-        self._reached = np.full(len(self._anchor_ids), -np.inf)  # by each anchor
+        self._reached = np.full(len(self.anchor_ids), -np.inf)  # by each anchor
         self._clock = -math.inf
         self._dated = False
         self._warned: set[int] = set()
@@ -75,6 +80,24 @@ class Tracker:
         """The time, in seconds, that the readings or `advance` have reached."""
         return self._clock
 
+    @property
+    def final_until(self) -> float:
+        """The time of the latest final rows. Readings up to it are late."""
+        return self._stream.until
+
+    def learned(self) -> Model:
+        """Return the model with all that has been learned so far, to save or to start from."""
+        learner = self._stream.filter.learner
+        if isinstance(learner, LiveLearner) and learner.model is not learner.prior:
+            return replace(self._known, method="bayes", signal=learner.model.aged())
+        return self._known
+
+    def faults(self) -> dict[str, str]:
+        """Return the anchors that are being left out, as "silent" or "stuck"."""
+        status = self._stream.filter.learner.status.tolist()
+        names = {SILENT: "silent", STUCK: "stuck"}
+        return {self.anchor_ids[i]: names[own] for i, own in enumerate(status) if own in names}
+
     def push(self, readings: Source | Sequence[Mapping[str, object]]) -> pl.DataFrame:
         """Take readings, in any order: a table, or a list of dicts."""
         if isinstance(readings, Sequence) and not isinstance(readings, str):
@@ -82,7 +105,7 @@ class Tracker:
                 return self._no_rows
             readings = pl.DataFrame(readings, infer_schema_length=None)
         rows = read_rows(
-            readings, self._dialect, self._anchor_ids, strangers_expected=self._surveyed
+            readings, self._dialect, self.anchor_ids, strangers_expected=self._surveyed
         )
         if rows.dated and not self._dated:
             self._dated, self._no_rows = (
@@ -141,7 +164,7 @@ class Tracker:
     def _set_aside(self, rows: Rows, fault: str) -> int:
         for anchor in set(rows.anchor.tolist()) - self._warned:
             self._warned.add(anchor)
-            name = self._anchor_ids[anchor]
+            name = self.anchor_ids[anchor]
             log.warning(
                 f"Readings of anchor {name!r} are {fault}, and are not used. Check its clock."
             )

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from radiofix.cli import analysis, checking, conversion, positioning, trying, walking
+from radiofix.cli import analysis, checking, conversion, positioning, serving, trying, walking
 from radiofix.core.errors import InputError
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ for command in (
     analysis.visits,
     analysis.report,
     analysis.plot,
+    serving.serve,
     trying.simulate,
 ):
     app.command()(command)

@@ -18,6 +18,7 @@ Track = Annotated[Path, Argument(metavar="TRACK", help="What `radiofix track` wr
 Site = Annotated[
     Path | None, Option(metavar="FILE", help="A TOML site file, or a table of anchors: id, x, y.")
 ]
+Model = Annotated[Path | None, Option(metavar="FILE", help="What `calibrate` wrote.")]
 Truth = Annotated[
     list[Path] | None,
     Option(metavar="FILE", help="True positions: time, device, x, y. May be repeated."),

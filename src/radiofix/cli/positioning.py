@@ -14,7 +14,7 @@ from radiofix.cli import options
 def track(
     readings: options.Readings,
     site: options.Site = None,
-    model: Annotated[Path | None, Option(metavar="FILE", help="What `calibrate` wrote.")] = None,
+    model: options.Model = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file, not the screen."),

@@ -50,7 +50,8 @@ class LiveLearner:
 
     def __init__(self, stage: Stage) -> None:
         self.watch = AnchorWatch(stage.layout)
-        self.model, self.field = stage.prior, stage.field(stage.prior)
+        self.prior = self.model = stage.prior
+        self.field = stage.field(stage.prior)
         self._stage = stage
         self._room = int(np.clip(_TICKS_PER_ANCHOR * len(stage.layout.anchor_ids), *_TICKS_KEPT))
         self._batches: list[tuple[Ticks, list[StayKey]]] = []

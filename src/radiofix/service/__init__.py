@@ -1,0 +1,1 @@
+"""The live service: readings in over HTTP and MQTT, positions out."""

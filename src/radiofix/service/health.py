@@ -1,0 +1,44 @@
+"""How the service and its anchors are doing."""
+
+import math
+from typing import Any
+
+from radiofix.service.engine import Engine
+
+_SILENT_AFTER_S = 300.0
+
+
+def status(engine: Engine) -> dict[str, Any]:
+    tracker, heard = engine.tracker, dict(engine.last_heard)
+    clock = tracker.clock if tracker and math.isfinite(tracker.clock) else None
+    faults = tracker.faults() if tracker else {}
+
+    def state(anchor: str) -> str:
+        if anchor not in heard:
+            return "unheard"
+        quiet = clock is not None and clock - heard[anchor] > _SILENT_AFTER_S
+        return faults.get(anchor, "silent" if quiet else "working")
+
+    placed = [anchor.id for anchor in engine.site.anchors]
+    return {
+        "clock": clock,
+        "anchors": [{"id": a, "state": state(a), "last_heard": heard.get(a)} for a in placed],
+        "unplaced_anchors": sorted(set(heard) - set(tracker.anchor_ids if tracker else ())),
+        "marks": engine.store.batches("marks"),
+        "calibration": str(tracker.learned()) if tracker else "Place the anchors to begin.",
+    }
+
+
+def metrics(engine: Engine, mqtt_counts: dict[str, int]) -> str:
+    """Return Prometheus' text format."""
+    tracker, counts = engine.tracker, {"readings": 0} | dict(engine.counts)
+    counts |= {"readings_late": tracker.late, "readings_early": tracker.early} if tracker else {}
+    counts |= {f"mqtt_{name}": count for name, count in dict(mqtt_counts).items()}
+    gauges = {"devices": len(engine.positions), "backlog_readings": engine.backlog}
+    if "mqtt_connected" in counts:
+        gauges["mqtt_connected"] = counts.pop("mqtt_connected")
+    lines = [(f"{name}_total", "counter", value) for name, value in counts.items()]
+    lines += [(name, "gauge", value) for name, value in gauges.items()]
+    return "".join(
+        f"# TYPE radiofix_{n} {kind}\nradiofix_{n} {value}\n" for n, kind, value in lines
+    )

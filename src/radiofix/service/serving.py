@@ -1,0 +1,115 @@
+"""Start the service, and stop it cleanly."""
+
+import ipaddress
+import os
+import signal
+import socket
+import sys
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from radiofix.api.simulating import simulate
+from radiofix.core.durations import Duration, seconds
+from radiofix.core.errors import InputError, log
+from radiofix.core.pseudonyms import kept_secret, load_key
+from radiofix.formats.files import FilePath
+from radiofix.formats.site_file import read_site
+from radiofix.service.engine import Engine
+from radiofix.service.replay import play
+from radiofix.service.store import Store
+
+TOKEN_VARIABLE = "RADIOFIX_TOKEN"
+_DEMO_S = 600.0
+
+
+def serve(
+    *,
+    site: FilePath | None = None,
+    model: FilePath | None = None,
+    data: FilePath = "radiofix-data",
+    host: str = "127.0.0.1",
+    port: int = 8750,
+    mqtt: str | None = None,
+    keep: Duration | None = None,
+    demo: bool = False,
+) -> None:
+    """Track arriving readings until interrupted. `keep` deletes what was stored longer ago."""
+    try:
+        import uvicorn
+
+        from radiofix.service.http import create_app
+        from radiofix.service.mqtt import Bridge
+    except ModuleNotFoundError as missing:
+        raise InputError(
+            f"The service needs {missing.name}. Install the extra: pip install '.[server]'."
+        ) from None
+    if demo and (site or model):
+        raise InputError("--demo has its own site. Leave out --site and --model.")
+    if not (demo or site or model):
+        raise InputError("Give --site, --model or --demo.")
+    keep_s = None if keep is None else seconds(keep, "--keep")
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(host, port))
+        folder, made = Path(data), None
+        if demo:
+            folder = Path(stack.enter_context(TemporaryDirectory()))
+            made, site = simulate("store", duration=_DEMO_S, output=folder), folder / "site.toml"
+        plan = read_site(site) if site else None
+        token = os.environ.get(TOKEN_VARIABLE) or kept_secret(folder / "token")
+        key = load_key(folder / "key")
+        stack.callback((store := Store(folder / "store.sqlite")).close)
+        engine = Engine(
+            plan, store, folder, key=key, model=Path(model) if model else None, keep_s=keep_s
+        )
+        bridge = Bridge(mqtt, engine) if mqtt else None
+        for part in filter(None, (engine, bridge)):
+            part.start()
+            stack.callback(part.stop)
+        if made:
+            threading.Thread(
+                target=play, args=(made.readings, _DEMO_S, engine), daemon=True
+            ).start()
+        counts = bridge.counts if bridge else {}
+        app = create_app(
+            engine, token=token, site_path=Path(site) if site else None, mqtt_counts=counts
+        )
+        _announce(listener, token, folder)
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, timeout_graceful_shutdown=1
+        )
+        # uvicorn raises SIGTERM again when it has finished, which must still unwind this block.
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            )
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {error}. Choose another --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
+    return listener
+
+
+def _announce(listener: socket.socket, token: str, folder: Path) -> None:
+    """Show the token only to someone who is watching: a log is kept, and read by others."""
+    host, port = listener.getsockname()[:2]
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    if sys.stderr.isatty():
+        print(f"Open {url}#token={token}", file=sys.stderr)
+    else:
+        where = TOKEN_VARIABLE if os.environ.get(TOKEN_VARIABLE) else folder / "token"
+        print(f"Open {url} with the token in {where}", file=sys.stderr, flush=True)
+    if not ipaddress.ip_address(host).is_loopback:
+        log.warning(
+            "Other machines can connect, and the token travels in the clear. Put TLS in front."
+        )
