@@ -6,7 +6,7 @@ import { map, toLatLng } from "./map.js";
 import { isOn } from "./site.js";
 import { matchesSearch, nameOf, state, update, watch } from "./state.js";
 
-const MOST_LISTED = 8;
+const MOST_LISTED = 5;
 const GLIDE_MS = { live: 1000, survey: 1000, replay: 200 };
 const collator = new Intl.Collator(undefined, { numeric: true });
 const dots = new Dots().addTo(map);

@@ -17,6 +17,7 @@ import { state, update, watch } from "./state.js";
 import { startSurvey } from "./survey.js";
 
 function showMode() {
+  document.body.dataset.mode = state.mode;
   showChoice(byId("modes"), state.mode);
   showCrosshair(state.mode === "survey" || state.tool !== "select");
   for (const section of document.querySelectorAll("[data-modes]")) {

@@ -15,7 +15,7 @@ export const map = L.map("map", {
 }).setView([0, 0], 5);
 
 L.control.scale({ imperial: false }).addTo(map);
-for (const [pane, zIndex] of Object.entries({ ground: 300, image: 350, labels: 420, dots: 450 })) {
+for (const [pane, zIndex] of Object.entries({ ground: 300, image: 350, labels: 610, dots: 620 })) {
   Object.assign(map.createPane(pane).style, { zIndex, pointerEvents: "none" });
 }
 
