@@ -1,8 +1,18 @@
 """How accurate radiofix is: python -m benchmarks.accuracy [NAME...] [--write]"""
 
 from benchmarks import tables
-from benchmarks.experiments import compound_paper, fingerprints, lateration_paper, steps, tracker
+from benchmarks.experiments import (
+    captures,
+    checks,
+    compound_paper,
+    fingerprints,
+    lateration_paper,
+    steps,
+    tracker,
+    visits,
+)
 
 if __name__ == "__main__":
-    modules = (tracker, fingerprints, steps, lateration_paper, compound_paper)
+    papers = (lateration_paper, compound_paper)
+    modules = (tracker, fingerprints, steps, *papers, captures, checks, visits)
     tables.main(__doc__, [each for module in modules for each in module.EXPERIMENTS])

@@ -1,7 +1,18 @@
 """How fast radiofix is beside its peers: python -m benchmarks.speed [NAME...] [--write]"""
 
 from benchmarks import tables
-from benchmarks.timings import fingerprints, gp, lateration, reading, report, scaling, tracker
+from benchmarks.timings import (
+    captures,
+    fingerprints,
+    gp,
+    lateration,
+    mqtt,
+    reading,
+    report,
+    scaling,
+    service,
+    tracker,
+)
 
 if __name__ == "__main__":
     tables.main(
@@ -15,6 +26,9 @@ if __name__ == "__main__":
             fingerprints.calibration_cost,
             reading.csv_speed,
             report.report_cost,
+            captures.capture_speed,
+            service.service_load,
+            mqtt.mqtt_speed,
             scaling.scaling,
         ],
     )

@@ -189,6 +189,8 @@ def test_marks_recalibrate_and_a_restart_keeps_what_was_learned(site, tmp_path):
         status = service.http.get("/v1/status").json()
         assert (status["marks"], "On 6 held-out places" in status["calibration"]) == (6, True)
         assert len(service.table("tracks")) > 90
+        assert service.http.delete("/v1/marks", params={"from": T0 + 70}).json() == {"deleted": 2}
+        assert service.http.get("/v1/status").json()["marks"] == 4
 
 
 def test_what_nodes_hear_of_one_another_calibrates_but_is_not_tracked(service):

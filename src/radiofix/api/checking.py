@@ -45,7 +45,7 @@ def check(
     if output is not None:
         from radiofix.api import pictures  # matplotlib is slow to load.
 
-        check_output(output, [site, readings, images], pictures._SUFFIXES)
+        check_output(output, [site, readings, images], pictures.PICTURE_SUFFIXES)
     layout = Layout.of(plan)
     walkable = Walkable(layout)
     findings = [*placement_mistakes(layout), *plan_mistakes(layout, walkable, folder)]
@@ -65,7 +65,7 @@ def check(
     if output is not None:
         from radiofix.plots.accuracy import draw_accuracy
 
-        pictures._saved(draw_accuracy(plan, maps, spots), output)
+        pictures.saved(draw_accuracy(plan, maps, spots), output)
     return Checkup(
         findings=tuple(findings),
         expected_error_m={own.floor_id: round(own.mean_m, 1) for own in maps},

@@ -88,9 +88,8 @@ def _write_pedpy(track: Positions, output: FilePath) -> None:
     names = Site(anchors=tuple(Anchor(id=floor, x=0, y=0, floor=floor) for floor in floors))
     timeline = Timeline.of(track, names)
     with whole_file(output) as file:
-        file.write(
-            pedpy_text(timeline.starts, timeline.time, timeline.xy, STOREY_M * timeline.floor)
-        )
+        z = STOREY_M * timeline.floor.astype(np.float64)
+        file.write(pedpy_text(timeline.starts, timeline.time, timeline.xy, z))
 
 
 def _readings_table(recording: Recording) -> pl.DataFrame:

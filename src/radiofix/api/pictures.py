@@ -24,7 +24,7 @@ from radiofix.plots.style import COLOURS
 from radiofix.radio.gp import ExponentialGP
 from radiofix.radio.resampling import Links, fit_gp
 
-_SUFFIXES = (".png", ".svg", ".pdf")
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def plot(
@@ -42,7 +42,7 @@ def plot(
     tracks = {title: read_positions(source, TRACK, dialect) for title, source in titled.items()}
     true = None if truth is None else read_positions(truth, TRUTH, dialect)
     chosen = _chosen(next(iter(tracks.values())), devices)
-    return _saved(draw_tracks(tracks, plan, true, chosen), output)
+    return saved(draw_tracks(tracks, plan, true, chosen), output)
 
 
 def plot_errors(
@@ -54,7 +54,7 @@ def plot_errors(
     for name, source in tracks.items():
         error, whereabouts = errors_against(read_positions(source, TRACK, Dialect()), true)
         errors[name] = error[~np.isnan(whereabouts.xy[:, 0])]
-    return _saved(draw_errors(errors), output)
+    return saved(draw_errors(errors), output)
 
 
 def plot_link(
@@ -76,7 +76,7 @@ def plot_link(
     time, rssi = links.time[rows], links.rssi[rows]
     at = np.union1d(np.linspace(time[0], time[-1], 1000), time)
     curve = (gp or fit_gp(heard)).predict(time, rssi, at)
-    return _saved(draw_link(f"{device} at {anchor}", time, rssi, at, *curve), output)
+    return saved(draw_link(f"{device} at {anchor}", time, rssi, at, *curve), output)
 
 
 def _chosen(track: Positions, devices: Sequence[str] | None) -> Sequence[str]:
@@ -93,9 +93,9 @@ def _chosen(track: Positions, devices: Sequence[str] | None) -> Sequence[str]:
     return [names[code] for code in sorted(longest)]
 
 
-def _saved(figure: Figure, output: FilePath | None) -> Figure:
+def saved(figure: Figure, output: FilePath | None) -> Figure:
     if output is not None:
-        check_output(output, [], _SUFFIXES)
+        check_output(output, [], PICTURE_SUFFIXES)
         with whole_file(output) as file:
             figure.savefig(file, format=Path(output).suffix[1:].lower())
     return figure

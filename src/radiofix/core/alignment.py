@@ -64,4 +64,4 @@ def _far_from_the_others(rows: Rows) -> Bools:
         (gap > _FAR_S) & (np.abs(last - first - (end - begin)) < 0.2 * (end - begin))
     )
     # Many anchors at another time are another recording, not a wrong clock.
-    return apart & (apart.sum() <= max(1, heard.sum() // 10))
+    return apart if apart.sum() <= max(1, heard.sum() // 10) else np.zeros_like(apart)

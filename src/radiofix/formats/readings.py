@@ -71,7 +71,9 @@ def read_readings(
         names.append(name)
         bare_clock |= assumed
     if captures:  # They are read together, since they set one another's clocks.
-        parts.append(read_captures(sorted(captures), schema.anchor_ids or None))
+        parts.append(
+            read_captures(sorted(captures), schema.anchor_ids or None, align_clocks=align_clocks)
+        )
         names += sorted(name for name, _ in captures)
     name = names[0] if len(names) == 1 else f"{names[0]} and {counted(len(names) - 1, 'other')}"
     if 0 < len(lone) < len(parts):

@@ -101,7 +101,7 @@ def _heat_png(heat: HeatMap) -> str:
         vmin=0,
         vmax=1,
         origin="lower",
-        metadata={"Software": None},
+        metadata={"Software": "radiofix"},
     )
     return base64.b64encode(png.getvalue()).decode()
 
@@ -143,6 +143,6 @@ def _duration(seconds: float | None) -> str:
         return f"{minutes // 60:,} h" + (
             f" {minutes % 60} min" if minutes % 60 and minutes < 6000 else ""
         )
-    return " ".join(
-        filter(None, [minutes and f"{minutes} min", (rest or not minutes) and f"{rest} s"])
-    )
+    if minutes:
+        return f"{minutes} min {rest} s" if rest else f"{minutes} min"
+    return f"{rest} s"

@@ -76,7 +76,7 @@ def create_app(
 
     @app.get("/v1/stream", response_class=StreamingResponse)
     def stream() -> Response:
-        """Server-sent events, each the whole array of positions. A slow reader skips to the latest."""
+        """Server-sent events, each the array of positions. A slow reader skips to the latest."""
         return StreamingResponse(_events(engine), media_type="text/event-stream")
 
     @app.post("/v1/marks", openapi_extra=_takes(bodies.Mark.model_json_schema()))
@@ -84,6 +84,11 @@ def create_app(
         """This device is here now: a survey point."""
         engine.mark(**bodies.parsed(bodies.MARK, body).model_dump())
         return {"stored": 1}
+
+    @app.delete("/v1/marks")
+    def remove_marks(first: Annotated[float | datetime, Query(alias="from")]) -> dict[str, int]:
+        """Take back the marks made since a time."""
+        return {"deleted": engine.store.forget_marks(_seconds(first, math.inf))}
 
     @app.post("/v1/calibrate")
     def calibrate() -> dict[str, str]:

@@ -19,13 +19,13 @@ _SECRET = "irk:"
 class Names:
     def __init__(self, site: Site, key: bytes) -> None:
         self._key, self._zone = key, ZoneInfo(site.timezone)
-        self._own = {id_key(NODE + anchor.id): NODE + anchor.id for anchor in site.anchors}
+        self._own = {_key(NODE + anchor.id): NODE + anchor.id for anchor in site.anchors}
         self.shown: dict[str, str] = {}  # by public id
         for device in site.devices:
             # An identity resolving key unmasks a phone for good, so it is hashed even when named.
             secret = device.id.lower().startswith(_SECRET)
             public = pseudonym(device.id, key) if secret else device.id
-            self._own[id_key(device.id)] = public
+            self._own[_key(device.id)] = public
             self.shown[public] = device.name or public
         self._public = lru_cache(100_000)(self._name_on)
 
@@ -37,6 +37,11 @@ class Names:
         return devices.replace_strict(distinct, names, return_dtype=pl.String)
 
     def _name_on(self, device: str, day: int) -> str:
-        if own := self._own.get(id_key(device)):
+        if own := self._own.get(_key(device)):
             return own
         return pseudonym(device, hashlib.blake2b(str(day).encode(), key=self._key).digest())
+
+
+def _key(device: str) -> str:
+    """Beacons' UUIDs are typed in either case."""
+    return id_key(device).casefold()

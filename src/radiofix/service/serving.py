@@ -64,9 +64,11 @@ def serve(
             plan, store, folder, key=key, model=Path(model) if model else None, keep_s=keep_s
         )
         bridge = Bridge(mqtt, engine) if mqtt else None
-        for part in filter(None, (engine, bridge)):
-            part.start()
-            stack.callback(part.stop)
+        engine.start()
+        stack.callback(engine.stop)
+        if bridge:
+            bridge.start()
+            stack.callback(bridge.stop)
         if made:
             threading.Thread(
                 target=play, args=(made.readings, _DEMO_S, engine), daemon=True

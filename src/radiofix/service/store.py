@@ -20,7 +20,9 @@ Kind = Literal["readings", "tracks", "marks"]
 _BATCHES_A_READ = 200
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE batches (id INTEGER PRIMARY KEY, kind TEXT, first REAL, last REAL, stored REAL, rows BLOB);
+CREATE TABLE batches (
+    id INTEGER PRIMARY KEY, kind TEXT, first REAL, last REAL, stored REAL, rows BLOB
+);
 CREATE INDEX batches_by_time ON batches (kind, last, first);
 CREATE INDEX batches_by_age ON batches (stored);
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT);
@@ -72,6 +74,10 @@ class Store:
     def forget_before(self, stored: float) -> None:
         """Delete by when rows were stored, so that no sender's clock can bring that about."""
         self._run("DELETE FROM batches WHERE stored < ? AND kind != 'marks'", stored)
+
+    def forget_marks(self, first: float) -> int:
+        query = "DELETE FROM batches WHERE kind = 'marks' AND first >= ? RETURNING id"
+        return len(self._run(query, first))
 
     def setting(self, name: str) -> str | None:
         found = self._run("SELECT value FROM settings WHERE name = ?", name)

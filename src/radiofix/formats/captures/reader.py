@@ -27,8 +27,13 @@ from radiofix.formats.captures.naming import anchors_of
 _LATEST_S = 2.0**33  # The year 2242.
 
 
-def read_captures(files: Sequence[tuple[str, bytes]], anchor_ids: Sequence[str] | None) -> Rows:
-    """Return what visitors sent, from each file's name and content, with the clocks aligned."""
+def read_captures(
+    files: Sequence[tuple[str, bytes]],
+    anchor_ids: Sequence[str] | None,
+    *,
+    align_clocks: bool = True,
+) -> Rows:
+    """Return what visitors sent, from each file's name and content."""
     if not files:
         raise InputError("No captures were given.")
     name = files[0][0] + (f" and {counted(len(files) - 1, 'other')}" if files[1:] else "")
@@ -64,14 +69,16 @@ def read_captures(files: Sequence[tuple[str, bytes]], anchor_ids: Sequence[str] 
             f"{name}: set aside {aside}: {reasons}."
         )
 
-    # A sniffer that counts from 1970 until it learns the time has two clocks.
-    clock = anchors.codes + (time < NEVER_SET_S) * np.int32(len(anchors.names))
-    # Access points are no visitors, but their frames show the clocks as well as any.
-    clocks = estimate_clocks(time, device, clock, frames.sequence, 2 * len(anchors.names))
-    clocks.warn(anchors.names * 2)
+    if align_clocks:
+        # A sniffer that counts from 1970 until it learns the time has two clocks.
+        clock = anchors.codes + (time < NEVER_SET_S) * np.int32(len(anchors.names))
+        # Access points are no visitors, but their frames show the clocks as well as any.
+        clocks = estimate_clocks(time, device, clock, frames.sequence, 2 * len(anchors.names))
+        clocks.warn(anchors.names * 2)
+        time[keep] = clocks.corrected(time[keep], clock[keep])
     numbers = pl.DataFrame(
         {
-            "time": clocks.corrected(time[keep], clock[keep]),
+            "time": time[keep],
             "packet": frames.sequence[keep],
             "rssi": frames.rssi_dbm[keep].astype(np.float64),
         }

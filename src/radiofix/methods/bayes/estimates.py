@@ -59,7 +59,7 @@ def summarise(
             best = layer
     if layers[grid.floors] > total / 2:
         best = grid.floors
-    x = y = spread = 0.0
+    x = y = squares = 0.0
     z = f32(0)
     for i in range(len(cell)):
         if grid.layer[cell[i]] == best:
@@ -67,8 +67,8 @@ def summarise(
             z = f32(grid.z[cell[i]])
     x, y = x / layers[best], y / layers[best]
     for i in range(len(cell)):
-        spread += weight[i] * ((grid.x[cell[i]] - x) ** 2 + (grid.y[cell[i]] - y) ** 2)
-    spread = spread / total + grid.cell_m**2 / 6
+        squares += weight[i] * ((grid.x[cell[i]] - x) ** 2 + (grid.y[cell[i]] - y) ** 2)
+    spread = squares / total + grid.cell_m**2 / 6
     out[X], out[Y], out[FLOOR] = (
         x + grid.origin[0],
         y + grid.origin[1],
