@@ -71,10 +71,10 @@ class Timeline:
 
 
 def _placed_in_order(track: Positions, devices: Labels) -> Ints:
-    rows: Ints = group_by(devices.codes, len(devices.names))[0]
-    rows = rows[~np.isnan(track.xy[rows, 0])]
+    grouped, _ = group_by(devices.codes, len(devices.names))
+    rows: Ints = grouped[~np.isnan(track.xy[grouped, 0])]
     if ((np.diff(track.time[rows]) < 0) & (np.diff(devices.codes[rows]) == 0)).any():
-        rows = rows[np.lexsort((track.time[rows], devices.codes[rows]))]
+        rows[:] = rows[np.lexsort((track.time[rows], devices.codes[rows]))]
     return rows
 
 
