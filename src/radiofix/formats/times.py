@@ -67,7 +67,7 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
         dialect.time_unit or ""
     )
     rate = stated or _epoch_rate(ticks)
-    if rate and not stated and len(ticks) > 5 and not (ticks % (1000 * rate)).any():
+    if rate and not stated and not (ticks % (1000 * rate)).any() and _repeats_itself(table):
         table.fail(
             0, f"time is {ticks[0]:g}: a spreadsheet has rounded it. Export it with all digits."
         )
@@ -75,6 +75,12 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
     problem = "which is thousands of years in seconds. Name its unit with --time-unit."
     table.refuse(np.abs(seconds) > _LATEST_S, "time", problem)
     return Clock(seconds, assumed=rate is None)
+
+
+def _repeats_itself(table: Table) -> bool:
+    """Tell a text file's rounded times from one packet that happened to come at a round time."""
+    keys = [name for name in ("time", "device", "anchor") if name in table]
+    return table.line_word == "line" and len(table.frame) - table.frame.n_unique(keys) > 5
 
 
 def _epoch_rate(ticks: Floats) -> float | None:
