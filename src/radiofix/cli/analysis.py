@@ -22,7 +22,7 @@ def score(
     site: Annotated[
         Path | None, Option(metavar="FILE", help="The site whose time zone the truth's dates use.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: options.Json = False,
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
     column: options.Column = None,

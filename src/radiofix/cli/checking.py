@@ -29,7 +29,7 @@ def check(
             show_default="SITE-accuracy.png",
         ),
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: options.Json = False,
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
     column: options.Column = None,

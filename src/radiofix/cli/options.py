@@ -30,6 +30,7 @@ Column = Annotated[
     list[str] | None,
     Option(metavar="FIELD=NAME", help="A column's name, such as x=LONGITUDE. May be repeated."),
 ]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Pseudonymize = Annotated[bool, Option("--pseudonymize", help="Name devices by a keyed hash.")]
 Device = Annotated[
     list[str] | None, Option(metavar="ID", help="Draw this device. May be repeated.")

@@ -116,7 +116,7 @@ def evaluate(
     site: options.Site = None,
     truth: options.Truth = None,
     motion: options.Motion = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: options.Json = False,
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
     column: options.Column = None,
