@@ -17,11 +17,9 @@ os.environ["NUMBA_DISABLE_JIT"] = "1"
 
 import atheris
 
-from tests import capture_writer as w
-
 with atheris.instrument_imports(include=["radiofix"]):
     from radiofix.core.errors import InputError, log
-    from radiofix.formats.captures import read_captures
+    from tests import capture_writer as w
 
 _NEXT_FILE = b"NEXT"
 _LIMITS = ["-max_len=4096", "-timeout=10", "-rss_limit_mb=1500"]
@@ -48,7 +46,8 @@ def _seeds() -> list[bytes]:
 def read(data: bytes) -> None:
     files = [(f"door{i}_1.pcap", part) for i, part in enumerate(data.split(_NEXT_FILE, 2))]
     with contextlib.suppress(InputError):
-        rows = read_captures(files, ["door", "door1"] if len(data) % 2 else None)
+        ids = ["door", "door1"] if len(data) % 2 else None
+        rows = w.read_captures(files, ids, chunk=30 + len(data) % 200)
         assert rows.numbers["time"].is_finite().all()
         assert min(rows.anchor.min(), rows.device.codes.min()) >= 0
 

@@ -1,6 +1,10 @@
 """Writes made-up pcap and pcapng files. A record is a time in seconds and a frame."""
 
 import struct
+from itertools import pairwise
+
+from radiofix.core.rows import Rows
+from radiofix.formats.captures import Captures
 
 PROBE, PROBE_RESPONSE, BEACON, DATA, RTS, ACK = 0x40, 0x50, 0x80, 0x08, 0xB4, 0xD4
 TO_DS, FROM_DS, RETRY = 0x01, 0x02, 0x08
@@ -80,3 +84,12 @@ def as_captures(readings, offsets_s):
         records = [(start_s + t, frame(address[d], p, round(r))) for t, d, p, r in rows]
         files.append((f"{anchor}.pcap", (pcapng if i % 2 else pcap)(records)))
     return files, {value.to_bytes(6).hex(":"): device for device, value in address.items()}
+
+
+def read_captures(files, anchor_ids, *, chunk=16 << 20, align_clocks=True):
+    """Return the rows of captures that are given as names and contents."""
+    captures = Captures(anchor_ids)
+    for name, content in files:
+        starts = [0, *range(max(chunk, 24), len(content), chunk), len(content)]
+        captures.add(name, (content[start:end] for start, end in pairwise(starts)))
+    return Rows.joined(list(captures.rows(align_clocks=align_clocks)))

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from benchmarks.experiments.captures import agreement, store_errors_m
 from radiofix.core.errors import InputError
-from radiofix.formats.captures import is_capture, read_captures
+from radiofix.formats.captures import is_capture
 from tests import capture_writer as w
+from tests.capture_writer import read_captures
 
 ONE = [(10.0, w.frame())]
 # Each radiotap field as a C structure: its widest member sets its alignment.

@@ -10,18 +10,18 @@ import radiofix
 from benchmarks.datasets.archives import folder_of
 from benchmarks.tables import Table
 from radiofix.core.clocks import estimate_clocks
-from radiofix.formats.captures import frames, read_captures
-from radiofix.formats.captures.containers import open_container
+from radiofix.formats.captures import frames
+from radiofix.formats.captures.containers import Container
 from radiofix.simulation.scenario import Simulation
-from tests.capture_writer import EPOCH_S, as_captures
+from tests.capture_writer import EPOCH_S, as_captures, read_captures
 
 _LISTING = ".tshark.tsv"
 
 
 def _decoded(path: Path) -> tuple[np.ndarray, frames.Frames]:
     content = path.read_bytes()
-    container = open_container(path.name, content)
-    return container.time, frames.decode(content, container.start, container.size)
+    container = next(Container(path.name).places([content]))
+    return container.time, frames.decode(container.content, container.start, container.size)
 
 
 def agreement(listing: Path) -> list[bool]:

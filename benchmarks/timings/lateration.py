@@ -61,7 +61,10 @@ def lateration_speed() -> Table:
     layout, readings, packets = _survey()
     scipy_rate, _, as_good = scipy_loop()
     solve = lateration_solver(layout, None, exponent=2.0, per_anchor=False)
-    parts = [Packets.of(readings.stays(s), window_s=WINDOW_S) for s in shards(readings.starts)]
+    parts = [
+        Packets.of(readings.rows(*readings.starts[[s.start, s.stop]]), window_s=WINDOW_S)
+        for s in shards(readings.starts)
+    ]
     runs = {
         "solver, one core": lambda: solve(packets),
         f"solver, {CORES} cores": lambda: list(in_parallel(solve, parts)),

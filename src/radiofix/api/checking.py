@@ -17,8 +17,9 @@ from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.core.walkable import Walkable
 from radiofix.formats.files import FilePath, Sources
 from radiofix.formats.output import check_output
-from radiofix.formats.readings import of_anchors, read_readings
+from radiofix.formats.readings import read_readings
 from radiofix.formats.site_file import read_site
+from radiofix.formats.strangers import of_anchors
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.bayes.recording import Recorded
 from radiofix.methods.bayes.stage import Stage
@@ -89,7 +90,7 @@ def _anchor_faults(
     clocks, readings = wrong_clocks(readings)
     readings = readings.split_at(AWAY_AFTER_S)
     with quietly():  # The findings say what the tracker would warn of.
-        tracker = Recorded.unlearned(Stage.of(layout, None, None, live=False), readings)
+        tracker = Recorded.unlearned(Stage.of(layout, None, None, live=False), [readings])
     mistimed = {name for found in clocks for name in found.ids}
     findings += clocks
     findings += (f for f in faults.failing(tracker, readings) if f.ids[0] not in mistimed)

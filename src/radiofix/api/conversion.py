@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from radiofix.analysis.timeline import Timeline
-from radiofix.api.inputs import SiteSource, with_pseudonyms
+from radiofix.api.inputs import SiteSource
+from radiofix.api.naming import under_pseudonyms
 from radiofix.core.arrays import owners_of
 from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels
@@ -59,7 +60,7 @@ def convert(
         anchor_ids=tuple(anchor.id for anchor in known.anchors),
     )
     table = _readings_table(read_readings(sources, dialect, with_positions=True))
-    return deliver([with_pseudonyms(table) if pseudonymize else table], output)
+    return deliver(under_pseudonyms([table], reorder=False) if pseudonymize else [table], output)
 
 
 def _suffix(path: object) -> str:

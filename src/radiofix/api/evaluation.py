@@ -18,8 +18,10 @@ from radiofix.core.ids import Labels
 from radiofix.core.positions import Whereabouts
 from radiofix.core.progress import progress
 from radiofix.core.readings import Survey
+from radiofix.core.rows import Recording
+from radiofix.core.traffic import Traffic
 from radiofix.formats.files import Sources
-from radiofix.formats.readings import of_anchors
+from radiofix.formats.strangers import of_anchors
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.choice import MOTION_METHODS, Settings
 from radiofix.methods.model import MethodName, Model
@@ -110,8 +112,8 @@ def _answers(
     device = test.readings.device[owners_of(test.readings.starts)[rows]]
     job = Job(settings=Settings(method=method), model=model, layout=layout, smoother=smoother)
     steps = lesson.steps if method in MOTION_METHODS else None
-    fixes, _ = job.at(
-        of_anchors(test.readings, model.anchor_ids)[1], steps, device, test.readings.time[rows]
-    )
+    heard = Recording(readings=of_anchors(test.readings, model.anchor_ids)[1], dated=False)
+    names = test.readings.device_ids
+    fixes, _ = job.at(Traffic.of([heard]), steps, Labels(names, device), test.readings.time[rows])
     floor = Labels(layout.floor_ids, np.maximum(fixes.floor, -1)).codes_in(lesson.floor_ids)
     return replace(fixes, floor=floor)

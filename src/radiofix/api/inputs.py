@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping
 
-import polars as pl
-
 from radiofix.core.errors import InputError
-from radiofix.core.pseudonyms import is_randomised, load_key, pseudonym
 from radiofix.core.site import Site
 from radiofix.core.steps import Steps
 from radiofix.formats.files import FilePath, Source, Sources, is_phone_recording, listed
@@ -44,17 +41,3 @@ def steps_for(readings: Sources, motion: Sources | None, dialect: Dialect) -> St
     from radiofix.api.walking import read_steps
 
     return read_steps(sources, dialect)
-
-
-def with_pseudonyms(table: pl.DataFrame) -> pl.DataFrame:
-    """Replace each device by its pseudonym, and add whether its address was randomised."""
-    key, devices = load_key(), table["device"].unique().to_list()
-    device = pl.col("device")
-    return table.with_columns(
-        device.replace_strict(
-            devices, [pseudonym(d, key) for d in devices], return_dtype=pl.String
-        ),
-        randomised=device.replace_strict(
-            devices, list(map(is_randomised, devices)), return_dtype=pl.Boolean
-        ),
-    )

@@ -1,28 +1,34 @@
 """One run of a method, from readings to the track's table."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from radiofix.core.arrays import Codes, Floats
-from radiofix.core.errors import counted, log
+from radiofix.core import stays as cutting
+from radiofix.core.arrays import Floats
+from radiofix.core.errors import InputError, counted, log
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
 from radiofix.core.positions import Times
-from radiofix.core.presence import Presence
-from radiofix.core.readings import Readings
-from radiofix.core.rows import Recording
+from radiofix.core.presence import Asked
+from radiofix.core.stays import Stays
 from radiofix.core.steps import Steps
+from radiofix.core.traffic import Traffic
 from radiofix.core.zones import zone_map
 from radiofix.formats.positions import id_column
+from radiofix.formats.readings import scan_names
 from radiofix.formats.tracks import present_rows, track_table
 from radiofix.methods.choice import Settings, prepare
 from radiofix.methods.model import Model
-from radiofix.methods.running import Run
+from radiofix.methods.running import Answer, Locator, Run
 from radiofix.methods.smoothers import Smoother
+from radiofix.radio.stride import Odometer, Stride
+
+_ROWS_A_PIECE = 1_000_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,56 +38,74 @@ class Job:
     layout: Layout
     smoother: Smoother | None = None
     interval_s: float | None = None
+    executor: Executor | None = None
 
     def tables(
-        self, recording: Recording, steps: Steps | None, times: Times | None
+        self, traffic: Traffic, steps: Steps | None, times: Times | None
     ) -> Iterator[pl.DataFrame]:
         """Yield the track in parts."""
-        readings, site = recording.readings, self.layout.site
-        if lone := recording.lone:
-            codes = np.full(len(lone.codes), -1, np.int32)
-            codes[recording.scan_rows] = readings.device
-            fixes, _ = self.at(readings, None, codes, np.zeros(len(codes)))
+        site = self.layout.site
+        if lone := traffic.lone:
+            scans = Labels.each(scan_names(0, len(lone.codes)))
+            fixes, _ = self.at(traffic, None, scans, np.zeros(len(lone.codes)))
             fixes.moments.time[:] = np.nan
             yield track_table(fixes, id_column("device", lone), site, dated=False)
         elif times:
-            codes = times.device_in(readings.device_ids)
-            fixes, absent = self.at(readings, steps, codes, times.time)
+            known = traffic.device_ids(like=times.device.names if times.device else None)
+            device = Labels(known, times.device_in(known))
+            fixes, absent = self.at(traffic, steps, device, times.time)
             if absent:
                 log.warning(
-                    f"{times.source}: {counted(absent, 'row')} of {len(codes):,} ask for a device "
-                    "that was not heard around that time, and get no position."
+                    f"{times.source}: {counted(absent, 'row')} of {len(times.time):,} ask for a "
+                    "device that was not heard around that time, and get no position."
                 )
-            device = id_column("device", times.device or Labels(readings.device_ids, codes))
-            yield track_table(fixes, device, site, dated=times.dated)
+            shown = id_column("device", times.device or device)
+            yield track_table(fixes, shown, site, dated=times.dated)
         else:
-            run, stays, presence = self._prepared(readings, steps)
-            devices = stays.stay_devices
-            for span, fixes in run.over(stays, presence):
-                yield present_rows(fixes, devices[span], site, dated=recording.dated)
+            for devices, _, fixes in self._answers(traffic, steps, None):
+                yield present_rows(fixes, devices, site, dated=traffic.dated)
 
     def at(
-        self, readings: Readings, steps: Steps | None, device: Codes, time: Floats
+        self, traffic: Traffic, steps: Steps | None, device: Labels, time: Floats
     ) -> tuple[Fixes, int]:
         """Return a fix for each asked device and time, and how many of them were not present."""
-        answer, found = np.full(len(time), -1), Fixes.none()
-        if len(readings.time):
-            run, stays, presence = self._prepared(readings, steps)
-            asked, rows = presence.at(device, time)
-            answer[rows] = np.arange(len(rows))
-            found = Fixes.joined([part for _, part in run.over(stays, presence, asked)])
-        return found.taken(answer, Moments(time, np.array([0, len(time)]))), int((answer < 0).sum())
+        place, found, rows = np.full(len(time), -1), Fixes.none(), np.empty(0, np.int64)
+        if traffic.count:
+            answers = list(self._answers(traffic, steps, Asked(device, time)))
+            found = Fixes.joined([answer.fixes for answer in answers])
+            rows = np.concatenate([answer.rows for answer in answers if answer.rows is not None])
+        place[rows] = np.arange(len(rows))
+        return found.taken(place, Moments(time, np.array([0, len(time)]))), len(time) - len(rows)
 
-    def _prepared(self, readings: Readings, steps: Steps | None) -> tuple[Run, Readings, Presence]:
-        stays = readings.split_at(self.settings.away_after_s)
-        run = Run(
-            method=prepare(self.settings, self.model, self.layout, stays, steps),
-            smoother=self.smoother,
+    def _answers(
+        self, traffic: Traffic, steps: Steps | None, asked: Asked | None
+    ) -> Iterator[Answer]:
+        stays = Stays(
+            traffic=traffic,
+            away_after_s=self.settings.away_after_s,
+            live=self.settings.live,
+            piece_s=min(cutting.PIECE_S, _ROWS_A_PIECE * (self.interval_s or 1)),
+            margin_s=max(cutting.MARGIN_S, 2 * self.smoother.reach_s if self.smoother else 0),
+        )
+        odometer = self._odometer(traffic, steps) if steps else None
+        method = prepare(self.settings, self.model, self.layout, stays)
+        return Run(
+            method=method,
+            locator=Locator(
+                smoother=self.smoother, interval_s=self.interval_s, manner=method.manner
+            ),
             zones=zone_map(self.layout.site),
-            interval_s=self.interval_s,
-        )
-        return (
-            run,
-            stays,
-            Presence.of(stays, away_after_s=self.settings.away_after_s, live=self.settings.live),
-        )
+            stays=stays,
+            asked=asked,
+            odometer=odometer,
+            executor=self.executor,
+        ).answers()
+
+    def _odometer(self, traffic: Traffic, steps: Steps) -> Odometer:
+        stride = self.model.stride or Stride(north_deg=self.model.site.north)
+        odometer = Odometer.of(steps, stride, traffic.device_ids(like=steps.device.names))
+        if np.isnan(odometer.recorded).all():
+            raise InputError(
+                "None of the devices in the readings is in the motion. Check their ids."
+            )
+        return odometer

@@ -7,7 +7,7 @@ import polars as pl
 from radiofix.core.arrays import owners_of
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.ids import Labels
-from radiofix.core.presence import AWAY_AFTER_S, Presence
+from radiofix.core.presence import AWAY_AFTER_S, Asked, Presence
 from radiofix.formats.files import Source, Sources
 from radiofix.formats.positions import id_column, read_times, time_column
 from radiofix.formats.readings import read_readings
@@ -32,12 +32,13 @@ def resample(
     dialect = Dialect(time_unit=time_unit)
     recording = read_readings(readings, dialect)
     heard = recording.readings.split_at(AWAY_AFTER_S)
-    presence = Presence.of(heard, away_after_s=AWAY_AFTER_S, live=False)
+    presence = Presence.of(heard, AWAY_AFTER_S, (heard.time.min(), heard.time.max()), live=False)
     if at is None:
         moments = presence.every(seconds(every, "every"))
     else:
         times = read_times(at, dialect)
-        moments, _ = presence.at(times.device_in(heard.device_ids), times.time)
+        asked = Asked(Labels(heard.device_ids, times.device_in(heard.device_ids)), times.time)
+        moments, _ = asked.during(presence, heard.stay_devices)
     samples = resampling.resample(heard, moments, gp or resampling.fit_gp(heard), math.inf)
     device = heard.device[owners_of(moments.starts)[samples.moment]]
     return pl.DataFrame(

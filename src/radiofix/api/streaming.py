@@ -14,6 +14,7 @@ from radiofix.core.errors import InputError, log
 from radiofix.core.fixes import Fixes
 from radiofix.core.presence import AWAY_AFTER_S, multiple_from, multiple_until
 from radiofix.core.rows import Rows
+from radiofix.core.sorting import warn_of_repeats
 from radiofix.formats.files import Source
 from radiofix.formats.readings import read_rows
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
@@ -150,7 +151,9 @@ class Tracker:
             # A second that is not over is needed again, whole.
             self._waiting = [rows.where(rows.time > math.floor(until))]
             due = rows.where(rows.time <= until)
-            readings = due.sorted().readings if len(due.time) else None
+            if len(due):
+                readings = due.sorted().readings
+                warn_of_repeats(len(due) - len(readings.time))
         devices, fixes = self._stream.step(readings, until)
         return present_rows(fixes, devices, self.site, dated=self._dated)
 

@@ -18,8 +18,9 @@ from radiofix.core.site import Site, bottom_up
 from radiofix.core.steps import Steps
 from radiofix.formats.files import Sources, is_trace_file, listed
 from radiofix.formats.positions import TRUTH, read_positions
-from radiofix.formats.readings import of_anchors, read_readings
+from radiofix.formats.readings import read_readings
 from radiofix.formats.site_file import read_site
+from radiofix.formats.strangers import of_anchors
 from radiofix.formats.times import Dialect
 from radiofix.methods.learning import learn, learn_fingerprints
 from radiofix.methods.model import SURVEY_METHODS, MethodName, Model

@@ -1,12 +1,15 @@
 """Readings to positions."""
 
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from typing import Any, overload
 
 import polars as pl
 
-from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for, with_pseudonyms
+from radiofix.api.cluster import executor_for
+from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for
 from radiofix.api.jobs import Job
+from radiofix.api.naming import under_pseudonyms
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError
 from radiofix.core.packets import WINDOW_S
@@ -14,7 +17,7 @@ from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.formats.files import Sources
 from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
 from radiofix.formats.positions import read_times
-from radiofix.formats.readings import read_readings
+from radiofix.formats.readings import read_traffic
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.choice import MOTION_METHODS, Settings, method_named
 from radiofix.methods.smoothers import Ema, smoother_named
@@ -36,6 +39,8 @@ def track(  # type: ignore[misc]
     at: Sources | None = None,
     live: bool = False,
     motion: Sources | None = None,
+    cluster: str | None = None,
+    executor: Executor | None = None,
     away_after: Duration = AWAY_AFTER_S,
     window: Duration = WINDOW_S,
     exponent: float | None = None,
@@ -60,6 +65,8 @@ def track(  # type: ignore[misc]
         at: A table of `time[, device]`, which gets exactly one row for each of its own.
         live: Use nothing later than each row's own time.
         motion: IMU samples or steps. A phone recording among the readings brings its own.
+        cluster: The address of a Dask scheduler, whose workers do the tracking.
+        executor: Any `concurrent.futures.Executor` for that, or a Dask `Client`.
         away_after: The silence after which a device has left.
         window: The longest that one packet's readings may be apart.
         exponent: The path-loss exponent for lateration; the model's, or 2, by default.
@@ -95,28 +102,29 @@ def track(  # type: ignore[misc]
         columns=columns or {},
     )
     layout = known.layout()
-    times = None if at is None else read_times(at, dialect)
-    recording = read_readings(
-        readings,
-        dialect,
-        align_clocks=not live,
-        anchor_ids=known.anchor_ids,
-        strangers_expected=bool(known.survey),
-    )
-    if recording.lone and (times or interval_s):
-        raise InputError("Scans without time get a row each, so --at and --every do not apply.")
     if motion is not None and settings.method not in MOTION_METHODS:
         raise InputError(f"--motion is for --method {' or '.join(MOTION_METHODS)}.")
-    steps = steps_for(readings, motion, dialect) if settings.method in MOTION_METHODS else None
-    job = Job(
-        settings=settings, model=known, layout=layout, smoother=smoother, interval_s=interval_s
-    )
-    parts = job.tables(recording, steps, times)
-    if pseudonymize:
-        table = with_pseudonyms(pl.concat(parts))
-        # Devices in the order of their addresses would give those away a little.
-        return deliver(
-            [table if times or recording.lone else table.sort("device", maintain_order=True)],
-            output,
+    times = None if at is None else read_times(at, dialect)
+    with executor_for(cluster, executor) as workers:
+        traffic = read_traffic(
+            readings,
+            dialect,
+            align_clocks=not live,
+            anchor_ids=known.anchor_ids,
+            strangers_expected=bool(known.survey),
         )
-    return deliver(parts, output)
+        if traffic.lone and (times or interval_s):
+            raise InputError("Scans without time get a row each, so --at and --every do not apply.")
+        steps = steps_for(readings, motion, dialect) if settings.method in MOTION_METHODS else None
+        job = Job(
+            settings=settings,
+            model=known,
+            layout=layout,
+            smoother=smoother,
+            interval_s=interval_s,
+            executor=workers,
+        )
+        parts = job.tables(traffic, steps, times)
+        if pseudonymize:
+            parts = under_pseudonyms(parts, reorder=not (times or traffic.lone))
+        return deliver(parts, output)

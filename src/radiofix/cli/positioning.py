@@ -39,6 +39,9 @@ def track(
     ] = None,
     live: Annotated[bool, Option("--live", help="Use nothing later than each row's time.")] = False,
     motion: options.Motion = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://host:8786.")
+    ] = None,
     away_after: Annotated[
         str, Option(metavar="TIME", help="The silence after which a device has left.")
     ] = "120s",
@@ -70,6 +73,7 @@ def track(
         every=every,
         at=at,
         live=live,
+        cluster=cluster,
         away_after=away_after,
         window=window,
         exponent=exponent,

@@ -1,47 +1,41 @@
 """Keep one anchor's wrong clock from spoiling a table of readings."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from radiofix.core.arrays import Bools
+from radiofix.core.clocks import estimate_clocks
 from radiofix.core.errors import counted, log
-from radiofix.core.readings import NO_PACKET, Readings
-from radiofix.core.rows import Recording, Rows
+from radiofix.core.readings import NO_PACKET
+from radiofix.core.rows import Rows
+from radiofix.core.shared_packets import Sightings, drawn_from
+from radiofix.core.sorting import sort
+from radiofix.core.traffic import Traffic
 
 _TOLERATED_S = 0.5
 _FEWEST_READINGS, _USUAL_SHARE_SHARED = 10, 0.3
 _FAR_S, _NEVER_SET_S = 600.0, 365 * 86_400.0
 
 
-def sorted_on_one_clock(rows: Rows) -> Recording:
-    """Sort the rows, having corrected wrong clocks where packet ids allow, or set them aside."""
-    recording = rows.sorted()
-    if _may_disagree(recording.readings):
-        from radiofix.core.clocks import estimate_clocks
-
-        r = recording.readings
-        clocks = estimate_clocks(
-            r.time, np.repeat(r.device, np.diff(r.starts)), r.anchor, r.packet, len(r.anchor_ids)
-        )
-        if (wrong := np.abs(clocks.worst_s) > _TOLERATED_S).any():
-            clocks.warn(r.anchor_ids)
-            time = np.where(wrong[rows.anchor], clocks.corrected(rows.time, rows.anchor), rows.time)
-            rows = replace(rows, numbers=rows.numbers.with_columns(time=time))
-            recording = rows.sorted()
-    if (apart := _far_from_the_others(rows)).any():
-        names = ", ".join(repr(rows.anchors.names[a]) for a in np.flatnonzero(apart))
-        log.warning(
-            f"Set aside {counted(int(apart[rows.anchor].sum()), 'reading')} of {names}, which lie "
-            "far in time from all the others. Check the clock."
-        )
-        recording = rows.where(~apart[rows.anchor]).sorted()
-    return recording
+def on_one_clock(traffic: Traffic) -> Traffic:
+    """Correct wrong clocks where packet ids allow, or else set their readings aside."""
+    if _may_disagree(traffic):
+        traffic = _corrected(traffic)
+    if not (apart := _far_from_the_others(traffic)).any():
+        return traffic
+    names = ", ".join(repr(traffic.anchor_ids[a]) for a in np.flatnonzero(apart))
+    log.warning(
+        f"Set aside {counted(int(traffic.heard[0, apart].sum()), 'reading')} of {names}, which lie "
+        "far in time from all the others. Check the clock."
+    )
+    return _changed(traffic, lambda rows: rows.where(~apart[rows.anchor]))
 
 
-def _may_disagree(readings: Readings) -> bool:
+def _may_disagree(traffic: Traffic) -> bool:
     """Whether some anchor seldom hears a packet at the same time as another does."""
-    sample = readings.sample(200_000, 2000)
+    sample = traffic.sample(200_000, 2000)
     together = (np.diff(sample.packet) == 0) & (np.diff(sample.time) < _TOLERATED_S)
     shared = np.append(together, False) | np.append(False, together)
     named = sample.packet != NO_PACKET
@@ -51,11 +45,38 @@ def _may_disagree(readings: Readings) -> bool:
     return bool(((heard >= _FEWEST_READINGS) & (agreed < _USUAL_SHARE_SHARED * heard)).any())
 
 
-def _far_from_the_others(rows: Rows) -> Bools:
+def _corrected(traffic: Traffic) -> Traffic:
+    sample = drawn_from(_sightings(traffic), traffic.heard[0])
+    clocks = estimate_clocks(*sample, len(traffic.anchor_ids))
+    if not (wrong := np.abs(clocks.worst_s) > _TOLERATED_S).any():
+        return traffic
+    clocks.warn(traffic.anchor_ids)
+
+    def correct(rows: Rows) -> Rows:
+        time = np.where(wrong[rows.anchor], clocks.corrected(rows.time, rows.anchor), rows.time)
+        return replace(rows, numbers=rows.numbers.with_columns(time=time))
+
+    return _changed(traffic, correct)
+
+
+def _sightings(traffic: Traffic) -> Iterator[Sightings]:
+    """Number the devices through all batches."""
+    numbered, last = 0, None
+    for batch in traffic:
+        first = numbered - (batch.device_ids[0] == last)
+        device = first + np.repeat(batch.device.astype(np.int64), np.diff(batch.starts))
+        yield Sightings(batch.time, device, batch.anchor, batch.packet)
+        numbered, last = first + len(batch.device_ids), batch.device_ids[-1]
+
+
+def _changed(traffic: Traffic, change: Callable[[Rows], Rows]) -> Traffic:
+    parts: Iterable[Rows] = (change(Rows.of(batch())) for batch in traffic.batches)
+    return sort(parts, whole=len(traffic.batches) == 1)
+
+
+def _far_from_the_others(traffic: Traffic) -> Bools:
     """Find the few anchors that recorded about as long as the rest, but at quite another time."""
-    first, last = np.full((2, len(rows.anchors.names)), [[np.inf], [-np.inf]])
-    np.minimum.at(first, rows.anchor, rows.time)
-    np.maximum.at(last, rows.anchor, rows.time)
+    _, first, last = traffic.heard
     if (heard := first <= last).sum() < 3:
         return np.zeros(len(first), bool)
     begin, end = np.median(first[heard]), np.median(last[heard])

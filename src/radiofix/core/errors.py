@@ -1,7 +1,7 @@
 """How radiofix tells its user that something is wrong."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -32,3 +32,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def and_others(names: Sequence[str]) -> str:
+    return names[0] + (f" and {counted(len(names) - 1, 'other')}" if names[1:] else "")

@@ -17,16 +17,9 @@ class Moments:
     time: Floats
     starts: Ints  # (stays + 1,)
 
-    def rows_of(self, span: slice) -> slice:
-        return slice(self.starts[span.start], self.starts[span.stop])
-
     def of_stays(self, stays: Ints) -> Self:
         sizes = np.diff(self.starts)[stays]
         return type(self)(self.time[ranges(self.starts[stays], sizes)], starts_of(sizes))
-
-    def stays(self, span: slice) -> Self:
-        starts = self.starts[span.start : span.stop + 1]
-        return type(self)(self.time[self.rows_of(span)], starts - starts[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +50,10 @@ class Fixes:
         columns = zip(*((p.xy, p.floor, p.radius, p.zone) for p in parts), strict=True)
         return cls(Moments(time, starts), *map(np.concatenate, columns))
 
-    def stays(self, span: slice) -> Self:
-        rows = self.moments.rows_of(span)
-        columns = self.xy[rows], self.floor[rows], self.radius[rows], self.zone[rows]
-        return type(self)(self.moments.stays(span), *columns)
+    def between(self, since: float, until: float) -> Self:
+        """Return one stay's fixes from a time to just before another."""
+        rows = np.arange(*np.searchsorted(self.moments.time, (since, until)))
+        return self.taken(rows, Moments(self.moments.time[rows], np.array([0, len(rows)])))
 
     def taken(self, rows: Ints, moments: Moments) -> Self:
         """Return the given rows as the answers for other moments. Row -1 is no answer."""

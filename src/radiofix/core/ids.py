@@ -37,22 +37,34 @@ class Labels:
         return cls((name,), np.zeros(rows, np.int32))
 
     @classmethod
+    def each(cls, names: Sequence[str]) -> Self:
+        return cls(tuple(names), np.arange(len(names), dtype=np.int32))
+
+    @classmethod
+    def empty(cls, rows: int) -> Self:
+        return cls((), np.full(rows, -1, np.int32))
+
+    @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """Put columns end to end, with one name for each id: as in all of them, or else sorted."""
+        """Put columns end to end, with one name for each id: as in all of them, or else by key."""
         if len(parts) > 1 and all(part.names == parts[0].names for part in parts):
             return cls(parts[0].names, np.concatenate([part.codes for part in parts]))
-        spellings = sorted({name for part in parts for name in part.names if name}, reverse=True)
-        names = tuple(sorted({id_key(name): name for name in spellings}.values()))
-        index = {id_key(name): i for i, name in enumerate(names)}
-        codes = [part._recoded([index.get(id_key(n), -1) for n in part.names]) for part in parts]
-        return cls(names, np.concatenate(codes))
+        keys = {name: id_key(name) for part in parts for name in part.names if name}
+        spelling = {keys[name]: name for name in sorted(keys, reverse=True)}
+        index = {key: i for i, key in enumerate(sorted(spelling))}
+        codes = [part._recoded([index[keys[n]] if n else -1 for n in part.names]) for part in parts]
+        return cls(tuple(spelling[key] for key in index), np.concatenate(codes))
 
     def taken(self, rows: Bools | Ints) -> Self:
         return type(self)(self.names, self.codes[rows])
 
     def where(self, keep: Bools) -> Self:
         """Return some rows, with only the names that they use."""
-        codes = self.codes[keep]
+        return self.taken(keep).trimmed()
+
+    def trimmed(self) -> Self:
+        """Return the same rows, without the names that none of them uses."""
+        codes = self.codes
         used = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
         renumbered = np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
         return type(self)(tuple(compress(self.names, used)), renumbered[codes])

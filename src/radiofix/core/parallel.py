@@ -1,22 +1,25 @@
-"""Work on all cores. Kernels release the GIL, so threads are enough."""
+"""Work on all cores, or on a cluster. Kernels release the GIL, so threads are enough."""
 
 import os
+import pickle
+import zlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import pairwise
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import lru_cache, partial
+from itertools import chain, islice, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 from radiofix.core.arrays import Ints
-from radiofix.core.progress import progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _LARGEST_SHARD = 200_000
+_MOST_AHEAD, _MOST_BYTES_AHEAD = 64, 256 << 20
 
 
 def shards(starts: Ints, smallest: int = 4000) -> list[slice]:
@@ -28,22 +31,59 @@ def shards(starts: Ints, smallest: int = 4000) -> list[slice]:
 
 
 def in_parallel(
-    work: Callable[[Job], Result], jobs: Sequence[Job], *, label: str | None = None
-) -> Iterable[Result]:
+    work: Callable[[Job], Result], jobs: Iterable[Job], *, ahead: int = min(3 * CORES, _MOST_AHEAD)
+) -> Iterator[Result]:
     """Yield the results in order, working only a little ahead of whoever takes them."""
-    results = map(work, jobs) if len(jobs) < 2 else _ahead(work, jobs)
-    return progress(results, total=len(jobs), label=label) if label else results
-
-
-def _ahead(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    rest = iter(jobs)
+    first = list(islice(rest, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
     pool = ThreadPoolExecutor(CORES)
+    try:
+        yield from _ahead(pool, work, chain(_emptying(first), rest), ahead)
+    finally:
+        pool.shutdown(wait=False)  # After Ctrl-C, nobody wants what is still running.
+
+
+def on_executor(
+    executor: Executor, work: Callable[[Job], Result], jobs: Iterable[Job]
+) -> Iterator[Result]:
+    """As `in_parallel`, on workers that may be elsewhere.
+
+    Each job takes the work along, so that a worker that replaces a lost one needs nothing else.
+    It is packed once, and each worker unpacks it once.
+    """
+    packed = zlib.compress(pickle.dumps(work, pickle.HIGHEST_PROTOCOL), 1)
+    ahead = int(np.clip(_MOST_BYTES_AHEAD // len(packed), 2, _MOST_AHEAD))
+    return _ahead(executor, partial(_do, packed), jobs, ahead)
+
+
+def _do(packed: bytes, job: object) -> Any:
+    return _unpacked(packed)(job)
+
+
+@lru_cache(maxsize=4)
+def _unpacked(packed: bytes) -> Any:
+    return pickle.loads(zlib.decompress(packed))
+
+
+def _emptying(jobs: list[Job]) -> Iterator[Job]:
+    while jobs:
+        yield jobs.pop(0)
+
+
+def _ahead(
+    executor: Executor, work: Callable[[Job], Result], jobs: Iterable[Job], ahead: int
+) -> Iterator[Result]:
     running: deque[Future[Result]] = deque()
     try:
         for job in jobs:
-            running.append(pool.submit(work, job))
-            if len(running) > 3 * CORES:
+            running.append(executor.submit(work, job))
+            if len(running) > ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for unwanted in running:
+            unwanted.cancel()

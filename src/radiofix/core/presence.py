@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Codes, Floats, Ints, latest_row, ranges, starts_of
+from radiofix.core.arrays import Floats, Ints, ranges, starts_of
 from radiofix.core.errors import InputError
 from radiofix.core.fixes import Moments
+from radiofix.core.ids import Labels
 from radiofix.core.readings import Readings
 
 AWAY_AFTER_S = 120.0
@@ -20,23 +21,34 @@ MAX_ROWS_A_STAY = 100_000_000
 class Presence:
     """Each stay lasts from `begin` to `end`, both included. One device's stays do not overlap."""
 
-    device: Codes
     begin: Floats
     end: Floats
     recording: tuple[float, float]
     live: bool
 
     @classmethod
-    def of(cls, readings: Readings, *, away_after_s: float, live: bool) -> Self:
+    def of(
+        cls, readings: Readings, away_after_s: float, recording: tuple[float, float], *, live: bool
+    ) -> Self:
         first, last = readings.first_time, readings.last_time
         begin, end = first - (0.0 if live else LEAD_S), last + away_after_s
         returns = np.flatnonzero(np.diff(readings.device) == 0) + 1
         begin[returns] = np.maximum(begin[returns], (last[returns - 1] + first[returns]) / 2)
         end[returns - 1] = np.minimum(end[returns - 1], np.nextafter(begin[returns], -np.inf))
-        return cls(readings.device, begin, end, (first.min(), last.max()), live)
+        return cls(begin, end, recording, live)
 
     def stays(self, span: slice) -> Self:
-        return replace(self, device=self.device[span], begin=self.begin[span], end=self.end[span])
+        return replace(self, begin=self.begin[span], end=self.end[span])
+
+    def cut_at(self, time: float) -> tuple[Self, Self]:
+        """Return one stay's presence before a time, and from it on."""
+        at = np.array([time])
+        return replace(self, end=np.nextafter(at, -np.inf)), replace(self, begin=at)
+
+    def covering(self, readings: Readings) -> Self:
+        """Return the presence with the margins of a stay that has been cut."""
+        begin = np.minimum(self.begin, readings.first_time)
+        return replace(self, begin=begin, end=np.maximum(self.end, readings.last_time))
 
     def counts(self, interval_s: float) -> Ints:
         """Return how many rows `every` gives each stay."""
@@ -46,15 +58,6 @@ class Presence:
         """Return the whole multiples of an interval, as far as the recording reaches."""
         low, sizes = self._multiples(interval_s)
         return Moments(np.round(ranges(low, sizes) * interval_s, 6), starts_of(sizes))
-
-    def at(self, device: Codes, time: Floats) -> tuple[Moments, Ints]:
-        """Return the asked times at which their device is present, and the row of each."""
-        stay = latest_row(self.device, self.begin, device, time)
-        present = (stay >= 0) & (self.device[stay] == device) & (time <= self.end[stay])
-        rows = np.flatnonzero(present)
-        rows = rows[np.lexsort((time[rows], stay[rows]))]
-        starts = starts_of(np.bincount(stay[rows], minlength=len(self.device)))
-        return Moments(time[rows], starts), rows
 
     def _multiples(self, interval_s: float) -> tuple[Ints, Ints]:
         start, stop = np.array(self.recording)
@@ -67,6 +70,31 @@ class Presence:
                 f"{MAX_ROWS:,}, and {MAX_ROWS_A_STAY:,} for one device. Ask for fewer."
             )
         return low, sizes
+
+
+class Asked:
+    """Pairs of device and time. Rows with no device are left out."""
+
+    def __init__(self, device: Labels, time: Floats) -> None:
+        rows = np.flatnonzero(device.codes >= 0)
+        self._rows = rows[np.lexsort((time[rows], device.codes[rows]))]
+        # Complex numbers sort by their real part first, which makes one key of two.
+        self._key = device.codes[self._rows] + 1j * time[self._rows]
+        self._codes = {name: code for code, name in enumerate(device.names)}
+
+    def counts(self, presence: Presence, devices: list[str]) -> Ints:
+        return self._ranges(presence, devices)[1]
+
+    def during(self, presence: Presence, devices: list[str]) -> tuple[Moments, Ints]:
+        """Given each stay's device, return the asked times within the stays, and their rows."""
+        low, sizes = self._ranges(presence, devices)
+        found = ranges(low, sizes)
+        return Moments(self._key.imag[found], starts_of(sizes)), self._rows[found]
+
+    def _ranges(self, presence: Presence, devices: list[str]) -> tuple[Ints, Ints]:
+        device = np.array([self._codes.get(name, -1) for name in devices])
+        low = np.searchsorted(self._key, device + 1j * presence.begin)
+        return low, np.searchsorted(self._key, device + 1j * presence.end, side="right") - low
 
 
 def multiple_until(time: Floats, interval_s: float) -> Ints:

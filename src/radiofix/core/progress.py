@@ -1,16 +1,24 @@
 """Progress bars, shown only to someone who is watching."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], *, total: int, label: str) -> Iterable[Item]:
+def progress(
+    items: Iterable[Item], *, total: int, label: str, size: Callable[[Item], int] = lambda _: 1
+) -> Iterator[Item]:
     if total < 2 or not sys.stderr.isatty():
-        return items
+        yield from items
+        return
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
-    return track(items, label, total, console=Console(stderr=True), transient=True)
+    # The track may be on its way to standard output, which rich must leave alone.
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=total)
+        for item in items:
+            yield item
+            bar.advance(task, size(item))

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from radiofix.core.arrays import Bools, Codes, Floats, Ints, group_by, starts_of
+from radiofix.core.arrays import Bools, Codes, Floats, Ints, group_by, owners_of, starts_of
 from radiofix.core.compiled import kernel
-from radiofix.core.errors import counted, log
 from radiofix.core.ids import Labels
 from radiofix.core.parallel import in_parallel, shards
-from radiofix.core.readings import NO_PACKET, Readings
+from radiofix.core.readings import COLUMNS, NO_PACKET, Readings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,6 +41,23 @@ class Rows:
     anchors: Labels
     floor: Labels
     dated: bool
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        readings, xy = recording.readings, recording.xy
+        numbers = {"time": readings.time, "rssi": readings.rssi, "packet": readings.packet}
+        return cls(
+            numbers=pl.DataFrame(
+                numbers if xy is None else numbers | {"x": xy[:, 0], "y": xy[:, 1]}
+            ),
+            device=Labels(readings.device_ids, readings.device[owners_of(readings.starts)]),
+            anchors=Labels(readings.anchor_ids, readings.anchor),
+            floor=recording.floor or Labels.empty(len(readings.time)),
+            dated=recording.dated,
+        )
+
+    def __len__(self) -> int:
+        return len(self.numbers)
 
     @property
     def time(self) -> Floats:
@@ -78,27 +95,8 @@ class Rows:
         packet = pl.col("packet").fill_null(NO_PACKET) if "packet" in self.numbers else NO_PACKET
         numbers = self.numbers.with_columns(packet=packet, anchor=self.anchor)
         keys = numbers.select("time", "anchor", "rssi", pl.col("packet").cast(pl.Int64))
-        order, starts = group_by(self.device.codes, len(self.device.names))
-        time, anchor, rssi, ids = (key.to_numpy(writable=True) for key in keys)
-
-        def sort(span: slice) -> tuple[Ints, Floats, Codes, Floats, Ints]:
-            rows = order[starts[span.start] : starts[span.stop]]
-            own = time[rows], anchor[rows], rssi[rows], ids[rows]
-            inner = _order_within(starts[span.start : span.stop + 1] - starts[span.start], *own)
-            return rows[inner], own[0][inner], own[1][inner], own[2][inner], own[3][inner]
-
-        rows, *columns = map(
-            np.concatenate, zip(*in_parallel(sort, shards(starts) or [slice(0, 0)]), strict=True)
-        )
-        if repeats := len(order) - len(rows):
-            log.warning(f"Set aside {counted(repeats, 'row')} that repeated another exactly.")
-        sizes = np.diff(starts) if not repeats else np.bincount(self.device.codes[rows])
-        readings = Readings(
-            device_ids=self.device.names,
-            anchor_ids=self.anchors.names,
-            device=np.flatnonzero(sizes).astype(np.int32),
-            starts=starts_of(sizes[sizes > 0]),
-            **dict(zip(keys.columns, columns, strict=True)),
+        readings, rows = in_order(
+            self.device, self.anchors.names, *(key.to_numpy() for key in keys)
         )
         return Recording(
             readings=readings,
@@ -106,6 +104,32 @@ class Rows:
             xy=numbers.select("x", "y").to_numpy()[rows] if "x" in numbers else None,
             floor=self.floor.taken(rows) if self.floor.names else None,
         )
+
+
+def in_order(
+    device: Labels, anchor_ids: tuple[str, ...], *columns: NDArray[Any]
+) -> tuple[Readings, Ints]:
+    """Sort a reading's four columns, without exact repeats. Also return the row that each was."""
+    order, starts = group_by(device.codes, len(device.names))
+
+    def sort(span: slice) -> list[NDArray[Any]]:
+        rows = order[starts[span.start] : starts[span.stop]]
+        own = [column.take(rows) for column in columns]
+        inner = _order_within(starts[span.start : span.stop + 1] - starts[span.start], *own)
+        return [column.take(inner) for column in (rows, *own)]
+
+    rows, *ordered = map(
+        np.concatenate, zip(*in_parallel(sort, shards(starts) or [slice(0, 0)]), strict=True)
+    )
+    sizes = np.diff(starts) if len(rows) == len(order) else np.bincount(device.codes[rows])
+    readings = Readings(
+        device_ids=device.names,
+        anchor_ids=anchor_ids,
+        device=np.flatnonzero(sizes).astype(np.int32),
+        starts=starts_of(sizes[sizes > 0]),
+        **dict(zip(COLUMNS, ordered, strict=True)),
+    )
+    return readings, rows
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Pairs of readings that may be of one transmission, when no clock can be trusted to say so."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,13 @@ MOST_PAIRS = 300_000
 _LEAST_READINGS_AN_ANCHOR = 1000
 _RETRY_S = 1.0
 _GROUP_READINGS, _GROUP_ANCHORS = 16, 4
+
+
+class Sightings(NamedTuple):
+    time: Floats
+    device: Codes | Ints
+    anchor: Codes
+    packet: Ints
 
 
 class Matches(NamedTuple):
@@ -33,15 +41,29 @@ class Matches(NamedTuple):
         return Matches._make([column[rows] for column in self])
 
 
+def drawn_from(parts: Iterable[Sightings], heard: Floats | Ints) -> Sightings:
+    """Return as much as `shared_packets` will use, given how many readings each anchor has."""
+    drawn = []
+    for part in parts:
+        rows, _ = _drawn(part, heard)
+        drawn.append([column[rows] for column in part])
+    return Sightings(*map(np.concatenate, zip(*drawn, strict=True)))
+
+
+def _drawn(seen: Sightings, heard: Floats | Ints) -> tuple[Ints, NDArray[np.uint64]]:
+    """Return the rows of a sample, and every row's key."""
+    key = _mixed(_mixed(seen.device) + seen.packet.astype(np.uint64))
+    # Drawing by key makes all anchors keep the same packets, and a quiet anchor keeps all it has.
+    share = max(MOST_READINGS / len(heard), _LEAST_READINGS_AN_ANCHOR) / np.maximum(heard, 1)
+    return np.flatnonzero((key < share[seen.anchor] * 2.0**64) & (seen.packet != NO_PACKET)), key
+
+
 def shared_packets(
     time: Floats, device: Codes | Ints, anchor: Codes, packet: Ints, anchors: int
 ) -> Matches:
     """Return the matches, or a sample that does not depend on the order of the rows."""
     heard = np.bincount(anchor, minlength=anchors)
-    key = _mixed(_mixed(device) + packet.astype(np.uint64))
-    # Drawing by key makes all anchors keep the same packets, and a quiet anchor keeps all it has.
-    share = max(MOST_READINGS / max(anchors, 1), _LEAST_READINGS_AN_ANCHOR) / np.maximum(heard, 1)
-    rows = np.flatnonzero((key < share[anchor] * 2.0**64) & (packet != NO_PACKET))
+    rows, key = _drawn(Sightings(time, device, anchor, packet), heard)
     rows = rows[np.lexsort((time[rows], anchor[rows], key[rows]))]
     fresh = _changes(key[rows]) | _changes(anchor[rows])
     first_try = fresh | (np.diff(time[rows], prepend=0.0) > _RETRY_S)

@@ -17,7 +17,7 @@ class Walkable:
     """Each floor's outline, the free area in it, and its walls."""
 
     def __init__(self, layout: Layout) -> None:
-        floors = layout.site.floors
+        self._layout, floors = layout, layout.site.floors
         self.outlines = [polygon(floor.outline) for floor in floors] or [
             shapely.box(*box) for box in layout.bounds
         ]
@@ -38,6 +38,9 @@ class Walkable:
         shapely.prepare(self.outlines + self.free + self.walls)
         for area in self.free:  # GEOS builds its index at first use, which threads must not share.
             shapely.intersects_xy(area, *area.representative_point().coords[0])
+
+    def __reduce__(self) -> tuple[type, tuple[Layout]]:
+        return Walkable, (self._layout,)  # Geometry that is sent arrives without its index.
 
     def nearest(self, xy: Floats, floor: Codes) -> Floats:
         """Return the points, with those where nobody can stand moved to the nearest free edge."""

@@ -4,39 +4,58 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 
 from radiofix.core.errors import InputError
-from radiofix.formats.files import File, unpacked_limit
+from radiofix.formats.streams import MAX_UNPACKED_BYTES, File, unpacked_limit
 
 MAX_NESTING = 32
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 _POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
-def parquet_frame(file: File) -> pl.DataFrame | None:
-    if not file.content.startswith(b"PAR1"):
-        return None
-    try:
-        return pl.read_parquet(io.BytesIO(file.content))
-    except _POLARS_FAILURES as error:
-        raise InputError(f"{file.name} is a damaged Parquet file: {error}") from None
+class Parquet:
+    def __init__(self, file: File) -> None:
+        self._name, self._source = file.name, (file.rest and file.path) or file.whole().content
+        with self._scan() as scan:
+            self.columns = scan.collect_schema().names()
+            self.rows = int(scan.select(pl.len()).collect().item())
+
+    def slice(self, start: int, rows: int) -> pl.DataFrame:
+        with self._scan() as scan:
+            return scan.slice(start, rows).collect()
+
+    @contextmanager
+    def _scan(self) -> Iterator[pl.LazyFrame]:
+        try:
+            yield pl.scan_parquet(self._source, glob=False, hive_partitioning=False)
+        except _POLARS_FAILURES as error:
+            raise InputError(f"{self._name} is a damaged Parquet file: {error}") from None
 
 
-def json_frame(name: str, text: bytes) -> pl.DataFrame | None:
+def is_json(text: bytes) -> bool:
+    return bool(_JSON.match(text))
+
+
+def is_json_array(text: bytes) -> bool:
+    return bool((start := _JSON.match(text)) and start[1])
+
+
+def json_frame(name: str, text: bytes, lines_before: int) -> pl.DataFrame:
     """Read JSON Lines, or one array of objects."""
-    if not (start := _JSON.match(text)):
-        return None
     require_shallow(name, text)
-    read = pl.read_json if start[1] else pl.read_ndjson
+    is_array = is_json_array(text)
     try:
-        return read(io.BytesIO(text), infer_schema_length=None)
+        return (pl.read_json if is_array else pl.read_ndjson)(
+            io.BytesIO(text), infer_schema_length=None
+        )
     except _POLARS_FAILURES as error:
-        lines = enumerate(text.splitlines(), start=1)
+        lines = enumerate(text.splitlines(), start=lines_before + 1)
         odd = (n for n, line in lines if line.strip() and not line.strip().endswith(b"}"))
-        where = "" if start[1] or not (number := next(odd, None)) else f", line {number}"
+        where = "" if is_array or not (number := next(odd, None)) else f", line {number}"
         raise InputError(
             f"{name}{where}: this is not JSON: {str(error).splitlines()[0][:200]}"
         ) from None
@@ -56,7 +75,7 @@ def sheets_as_csv(file: File) -> Iterator[bytes]:
     try:
         with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        if size > (most := unpacked_limit(len(file.content))):
+        if size > (most := min(unpacked_limit(len(file.content)), MAX_UNPACKED_BYTES)):
             raise InputError(f"{file.name} unpacks to over {most >> 20:,} MiB. Save it as CSV.")
         book = fastexcel.read_excel(file.content)
         for sheet in book.sheet_names:

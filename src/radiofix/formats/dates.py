@@ -3,10 +3,14 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime
+from typing import Literal
 
 import polars as pl
 
+from radiofix.core.errors import InputError
 from radiofix.formats.table import Table
+
+DateOrder = Literal["dmy", "mdy"]
 
 _ISO_FORMATS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
 _PARTS = (
@@ -19,22 +23,31 @@ _PLAIN_DAYS = [
     *("%Y %m %d", "%Y%m%d"),
     *(f.replace("%b", m) for f in ("%d %b %Y", "%b %d %Y", "%d %b %y") for m in ("%b", "%B")),
 ]
-_ORDERED_DAYS = {"dmy": "%d %m", "mdy": "%m %d"}
+_ORDERED_DAYS: dict[DateOrder, str] = {"dmy": "%d %m", "mdy": "%m %d"}
 
 
-def read_dates(table: Table, *, timezone: str, order: str | None) -> pl.Series:
-    """Return the time column as instants. Those without an offset are in `timezone`."""
+class AmbiguousDates(InputError):
+    """Either the day or the month could be first."""
+
+
+def read_dates(
+    table: Table, *, timezone: str, order: DateOrder | None
+) -> tuple[pl.Series, DateOrder | None]:
+    """Return the time column as instants, and the order of day and month if only one fits.
+
+    Times without an offset are in `timezone`.
+    """
     dates = table.frame["time"]
     if dates.dtype.is_temporal():
         dates = dates if dates.dtype == pl.Datetime else dates.cast(pl.Datetime)
         table.refuse(dates.is_null().to_numpy(), "time", "which is no date.")
-        return _localised(table, dates, timezone)
+        return _localised(table, dates, timezone), None
     cells = table.text("time")
     for pattern in _ISO_FORMATS:
         if cells.head(1).str.to_datetime(pattern, strict=False).is_not_null().all():
             dates = cells.str.to_datetime(pattern, time_unit="us", strict=False)
             if not dates.null_count():
-                return _localised(table, dates, timezone)
+                return _localised(table, dates, timezone), None
     return _spelled_out(table, timezone, order)
 
 
@@ -47,7 +60,9 @@ def _localised(table: Table, dates: pl.Series, timezone: str) -> pl.Series:
     return instants
 
 
-def _spelled_out(table: Table, timezone: str, order: str | None) -> pl.Series:
+def _spelled_out(
+    table: Table, timezone: str, order: DateOrder | None
+) -> tuple[pl.Series, DateOrder | None]:
     parts = table.text("time").str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
 
     def number(part: str) -> pl.Expr:
@@ -58,8 +73,9 @@ def _spelled_out(table: Table, timezone: str, order: str | None) -> pl.Series:
     valid = (number("hour") < 24) & (number("minute") < 60) & (number("second") < 61)
     clock_s = pl.when(valid).then(hour * 3600 + number("minute") * 60 + number("second"))
     offset_s = (number("offset_hours") * 60 + number("offset_minutes")) * 60
+    days, order = _days(table, parts["day"], order)
     parts = parts.select(
-        local=_days(table, parts["day"], order).cast(pl.Datetime("us"))
+        local=days.cast(pl.Datetime("us"))
         + pl.duration(microseconds=(clock_s * 1e6).round().cast(pl.Int64)),
         offset=pl.when(pl.col("sign").is_not_null() | pl.col("utc").is_not_null()).then(
             pl.duration(seconds=pl.when(sign="-").then(-offset_s).otherwise(offset_s))
@@ -69,26 +85,33 @@ def _spelled_out(table: Table, timezone: str, order: str | None) -> pl.Series:
     table.refuse(parts["local"].is_null().to_numpy(), "time", problem)
     stated = (parts["local"] - parts["offset"]).dt.replace_time_zone("UTC")
     unstated = parts.select(pl.when(pl.col("offset").is_null()).then("local")).to_series()
-    return stated.fill_null(_localised(table, unstated, timezone).dt.convert_time_zone("UTC"))
+    unstated = _localised(table, unstated, timezone).dt.convert_time_zone("UTC")
+    return stated.fill_null(unstated), order
 
 
-def _days(table: Table, cells: pl.Series, order: str | None) -> pl.Series:
+def _days(
+    table: Table, cells: pl.Series, order: DateOrder | None
+) -> tuple[pl.Series, DateOrder | None]:
     """Read every day in one order: that asked for, else the only one that fits them all."""
     spellings = cells.drop_nulls().unique().to_list()
-    readings = [
-        cells.replace_strict(
+    readings = {
+        candidate: cells.replace_strict(
             spellings, [_day(text, candidate) for text in spellings], return_dtype=pl.Date
         )
         for candidate in ([order] if order else _ORDERED_DAYS)
-    ]
-    first, second = readings[0], readings[-1]
-    if not first.null_count() and not second.null_count():
-        problem = "where either the day or the month could be first. Set --date-order dmy or mdy."
-        table.refuse((first != second).to_numpy(), "time", problem)
-    return min(readings, key=pl.Series.null_count)
+    }
+    best = min(readings, key=lambda candidate: readings[candidate].null_count())
+    if order or any(days.null_count() for days in readings.values()):
+        return readings[best], best
+    problem = "where either the day or the month could be first. Set --date-order dmy or mdy."
+    try:
+        table.refuse((readings["dmy"] != readings["mdy"]).to_numpy(), "time", problem)
+    except InputError as error:
+        raise AmbiguousDates(error) from None
+    return readings[best], None
 
 
-def _day(text: str, order: str) -> date | None:
+def _day(text: str, order: DateOrder) -> date | None:
     words = " ".join(re.findall(r"[^\W_]+", _WEEKDAY.sub("", text)))
     ordered = _ORDERED_DAYS["dmy" if "." in text else order]  # Nobody writes month.day.year.
     # 24-03-05 could start with its year, so a short year needs slashes or dots.

@@ -4,7 +4,6 @@ import csv
 import io
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -64,20 +63,24 @@ def find_header(content: bytes, name: str, schema: Schema) -> Header:
 
 
 def read_cells(
-    content: bytes | Path, name: str, header: Header, fields: Mapping[int, str] = {}
+    content: bytes,
+    name: str,
+    header: Header,
+    fields: Mapping[int, str] = {},
+    *,
+    lines_before: int = 0,
 ) -> pl.DataFrame:
     """Return a row for each line after the header, with columns named "0", "1", ...
 
     Numbers are parsed as they are read, which is quickest. A file that is not so clean is read
     again as text, for the table to make sense of.
     """
-    width = len(header.cells)
+    width, skipped = len(header.cells), 0 if lines_before else header.line
     read = partial(
         pl.read_csv,
         content,
-        glob=False,
         has_header=False,
-        skip_lines=header.line,
+        skip_lines=skipped,
         separator=header.separator,
         missing_columns="insert",
         extra_columns="ignore",
@@ -91,21 +94,21 @@ def read_cells(
         try:
             cells = read(schema=dict.fromkeys(typed, pl.String))
         except pl.exceptions.PolarsError:
-            text = content.read_bytes() if isinstance(content, Path) else content
-            raise InputError(_diagnosis(text, name, header)) from None
+            raise InputError(_diagnosis(content, name, header, lines_before)) from None
     surplus = cells[str(width)]
     if surplus.null_count() < len(cells) and len(
         rows := (surplus.str.strip_chars() != "").arg_true()
     ):
         raise InputError(
-            f"{name}, line {header.line + 1 + rows[0]}: more cells than the header's {width}. "
-            f"A value that holds {header.separator!r}, such as a decimal comma, needs quotes."
+            f"{name}, line {lines_before + skipped + 1 + rows[0]}: more cells than the header's "
+            f"{width}. A value that holds {header.separator!r}, such as a decimal comma, needs "
+            "quotes."
         )
     return cells.drop(surplus.name)
 
 
-def _diagnosis(content: bytes, name: str, header: Header) -> str:
-    for number, row in enumerate(io.BytesIO(content), start=1):
+def _diagnosis(content: bytes, name: str, header: Header, lines_before: int) -> str:
+    for number, row in enumerate(io.BytesIO(content), start=lines_before + 1):
         if number > header.line and row.count(b'"') % 2:
             return f"{name}, line {number}: a quotation mark is never closed."
     return f"{name} is not valid CSV: a quotation mark stands inside a cell."

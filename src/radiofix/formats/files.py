@@ -1,39 +1,21 @@
-"""From a path to bytes: folders, standard input and gzip."""
+"""What a call may be given as an input, and the files in a folder."""
 
-import gzip
-import io
-import os
-import sys
-import zlib
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Protocol, cast
+from typing import Protocol, cast
 
-import numpy as np
 import polars as pl
 
 from radiofix.core.errors import InputError, counted, log
 from radiofix.formats.sensor_logger import is_sensor_logger
+from radiofix.formats.streams import cannot_read
 from radiofix.formats.trace import is_trace
 
-MAX_UNPACKED_BYTES = 4 << 30
-MAX_PACKING = 500  # Logs pack about tenfold; a bomb, a thousandfold.
-STANDARD_INPUT = "-"
 _DATA_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".log",
-    ".dat",
-    ".mbd",
-    ".parquet",
-    ".xlsx",
-    ".gz",
-    ".zip",
+    *(".csv", ".tsv", ".txt", ".log", ".dat", ".mbd", ".jsonl", ".ndjson", ".json"),
+    *(".parquet", ".xlsx", ".gz", ".zip", ".pcap", ".pcapng", ".cap"),
 }
-_DATA_SUFFIXES |= {".jsonl", ".ndjson", ".json", ".pcap", ".pcapng", ".cap"}
-_LARGE_BYTES = 4 << 20
 _HEAD_BYTES = 16_384
 
 
@@ -44,13 +26,6 @@ class ArrowStream(Protocol):
 FilePath = str | PathLike[str]
 Source = FilePath | pl.DataFrame | pl.LazyFrame | ArrowStream
 Sources = Source | Sequence[Source]
-
-
-class File(NamedTuple):
-    name: str
-    stem: str
-    content: bytes
-    rest_at: Path | None = None  # With this, `content` is only the start of a large, plain CSV.
 
 
 def listed(sources: Sources) -> list[Source]:
@@ -73,31 +48,7 @@ def read_bytes(path: FilePath) -> bytes:
     try:
         return Path(path).read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def read_file(path: FilePath, *, in_place: bool = False) -> File:
-    """Return a file's content, unpacked. "-" is standard input."""
-    if str(path) == STANDARD_INPUT:
-        name, stem, content = "standard input", "device", sys.stdin.buffer.read()
-    elif in_place and (head := _head_of_plain_csv(Path(path))):
-        return File(str(path), Path(path).stem, head, Path(path))
-    else:
-        name, stem, content = str(path), Path(str(path).removesuffix(".gz")).stem, read_bytes(path)
-    if not content.startswith(b"\x1f\x8b"):
-        return File(name, stem, content)
-    most = unpacked_limit(len(content))
-    try:
-        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{name} is a damaged gzip file: {error}.") from None
-    if len(content) > most:
-        raise InputError(f"{name} unpacks to over {most >> 20:,} MiB. Unpack it, or split it.")
-    return File(name, stem, content)
-
-
-def unpacked_limit(packed_bytes: int) -> int:
-    return min(MAX_UNPACKED_BYTES, max(MAX_PACKING * packed_bytes, 16 << 20))
+        raise cannot_read(path, error) from None
 
 
 def is_trace_file(source: object) -> bool:
@@ -115,17 +66,6 @@ def is_phone_recording(source: object) -> bool:
     return is_trace_file(source) or (
         isinstance(source, str | PathLike) and is_sensor_logger(source)
     )
-
-
-def _head_of_plain_csv(path: Path) -> bytes | None:
-    """Copying a large file into memory takes as long as parsing it, so polars is to map it."""
-    if path.suffix.lower() not in (".csv", ".tsv") or not os.access(path, os.R_OK):
-        return None
-    if not path.is_file() or path.stat().st_size < _LARGE_BYTES:
-        return None
-    content = np.memmap(path, mode="r")
-    head = content[: _LARGE_BYTES // 4].tobytes()
-    return head if content.max() < 128 and b"\n" in head and b"{" not in head[:100] else None
 
 
 def _data_in(folder: Path) -> list[Source]:

@@ -74,8 +74,4 @@ def _readings_columns(
 
 
 def _known_share(column: pl.Series, known: Sequence[str]) -> float:
-    names = tuple(column.unique())
-    codes = Labels(names, pl.int_range(len(names), dtype=pl.Int32, eager=True).to_numpy()).codes_in(
-        known
-    )
-    return float((codes >= 0).mean())
+    return float((Labels.each(column.unique().to_list()).codes_in(known) >= 0).mean())

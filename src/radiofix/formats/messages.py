@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from radiofix.core.errors import InputError
-from radiofix.formats.readings import WEAKEST_DBM
+from radiofix.core.readings import WEAKEST_DBM
 
 OWN_TOPIC = "radiofix/readings"
 NODE_TOPICS = ("espresense/devices/+/+", "+/+/BTtoMQTT/+", "+/+/+/BTtoMQTT/+")

@@ -51,7 +51,7 @@ def read_positions(sources: Sources, schema: Schema, dialect: Dialect) -> Positi
 def _optional(table: Table, column: str) -> Labels:
     if column in table:
         return table.labels(column, required=False)
-    return Labels((), np.full(len(table), -1, np.int32))
+    return Labels.empty(len(table))
 
 
 def read_path(source: Source) -> list[Floats]:

@@ -14,8 +14,9 @@ from radiofix.core.site import Anchor, Device, Floor, Site, Zone
 from radiofix.formats import espresense, geojson
 from radiofix.formats.columns import Schema
 from radiofix.formats.delimited import as_utf8
-from radiofix.formats.files import File, Source, read_file
+from radiofix.formats.files import Source
 from radiofix.formats.sources import read_table
+from radiofix.formats.streams import File, read_file
 
 ANCHORS = Schema(
     "anchors", ("id", "x", "y"), ("z", "floor"), orders=(("id", "x", "y"), ("id", "x", "y", "z"))

@@ -1,55 +1,179 @@
-"""One reader for every table: files of any kind, and polars, pandas or Arrow data frames."""
+"""One reader for every table: files of any kind, and polars, pandas or Arrow data frames.
 
-from collections.abc import Sequence
+A large table comes in parts. Each is a function, so that any thread can do the parsing.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from radiofix.core.errors import InputError
+from radiofix.core.parallel import in_parallel
+from radiofix.formats import containers, streams
 from radiofix.formats.columns import Schema, plain_name
-from radiofix.formats.containers import json_frame, parquet_frame, sheets_as_csv
 from radiofix.formats.delimited import Header, as_utf8, find_header, read_cells
-from radiofix.formats.files import File, Source, read_file
+from radiofix.formats.files import Source
 from radiofix.formats.headerless import holds_values, numbered
 from radiofix.formats.sensor_logger import is_sensor_logger, sensor_logger_table
+from radiofix.formats.streams import File, opened
 from radiofix.formats.table import LINE, Table
 from radiofix.formats.trace import is_trace, trace_table
+
+PART_ROWS = 500_000
+PARTS_AHEAD = 3  # polars spreads each part over the cores by itself.
+
+Part = Callable[[], Table]
+
+
+class _Origin(NamedTuple):
+    schema: Schema
+    name: str
+    stem: str
+    line_word: str = "row"
+    comma_is_decimal: bool = False
 
 
 def read_table(source: Source | File, schema: Schema) -> Table:
     """Return the columns that `schema` knows, without the empty rows."""
-    if isinstance(source, str | PathLike):
-        if schema.kind == "readings" and is_sensor_logger(source):
-            frame = sensor_logger_table(source, "readings")
-            return _table(frame, frame.columns, schema, str(source), Path(source).stem)
-        source = read_file(source, in_place=True)
-    if isinstance(source, File):
-        return _from_file(source, schema)
-    frame = _as_polars(source, schema)
-    return _table(frame, frame.columns, schema, f"the {schema.kind} table", "device")
+    first, *others = in_parallel(lambda part: part(), parts_of(source, schema), ahead=PARTS_AHEAD)
+    if not others:
+        return first
+    return replace(
+        first,
+        frame=pl.concat([table.frame for table in (first, *others)], how="diagonal_relaxed"),
+        rest=pl.concat([table.rest for table in (first, *others)], how="diagonal_relaxed"),
+    )
 
 
-def _from_file(file: File, schema: Schema) -> Table:
-    name, stem, content, _ = file
-    if content.startswith(b"PK\x03\x04"):
-        return _from_workbook(file, schema)
-    if schema.kind in ("readings", "truth", "times") and is_trace(content):
-        frame = trace_table(content, name, "readings" if schema.kind == "readings" else "truth")
-    elif (found := parquet_frame(file)) is not None or (
-        found := json_frame(name, text := as_utf8(content))
-    ) is not None:
-        frame = found
+def parts_of(source: Source | File, schema: Schema) -> Iterator[Part]:
+    """Yield one part or more."""
+    with ExitStack() as stack:
+        if isinstance(source, str | PathLike):
+            if schema.kind == "readings" and is_sensor_logger(source):
+                origin = _Origin(schema, str(source), Path(source).stem)
+                yield from _frame_parts(sensor_logger_table(source, "readings"), origin)
+                return
+            source = stack.enter_context(opened(source))
+        if isinstance(source, File):
+            yield from _file_parts(source, schema)
+        else:
+            origin = _Origin(schema, f"the {schema.kind} table", "device")
+            yield from _frame_parts(_as_polars(source, schema), origin)
+
+
+def _file_parts(file: File, schema: Schema) -> Iterator[Part]:
+    origin = _Origin(schema, file.name, file.stem)
+    if file.content.startswith(b"PK\x03\x04"):
+        yield partial(_from_workbook, file.whole(), schema)
+    elif schema.kind in ("readings", "truth", "times") and is_trace(file.content):
+        content = file.whole().content
+        kind = "readings" if schema.kind == "readings" else "truth"
+        yield lambda: _frame_table(origin, 0, trace_table(content, file.name, kind))  # type: ignore[arg-type]
+    elif file.content.startswith(b"PAR1"):
+        parquet = containers.Parquet(file)
+        for start, rows in _spans(parquet.rows, parquet.columns, schema):
+            yield partial(_parquet_table, origin, parquet, start, rows)
     else:
-        return _from_text(file._replace(content=text), schema)
-    return _table(frame, frame.columns, schema, name, stem)
+        yield from _text_parts(file, origin)
+
+
+def _spans(rows: int, header: Sequence[str], schema: Schema) -> Iterable[tuple[int, int]]:
+    if _is_wide(header, schema) or rows <= PART_ROWS:
+        return [(0, rows)]
+    return ((start, PART_ROWS) for start in range(0, rows, PART_ROWS))
+
+
+def _is_wide(header: Sequence[str], schema: Schema) -> bool:
+    """Such a table is not cut, since all its rows together tell which columns are anchors."""
+    return schema.for_header(header) is not schema
+
+
+def _frame_parts(frame: pl.DataFrame, origin: _Origin) -> Iterator[Part]:
+    for start, rows in _spans(len(frame), frame.columns, origin.schema):
+        yield partial(_frame_table, origin, start, frame.slice(start, rows))
+
+
+def _frame_table(origin: _Origin, start: int, frame: pl.DataFrame) -> Table:
+    return _table(frame, frame.columns, origin, start + 1)
+
+
+def _parquet_table(origin: _Origin, parquet: containers.Parquet, start: int, rows: int) -> Table:
+    return _frame_table(origin, start, parquet.slice(start, rows))
+
+
+def _text_parts(file: File, origin: _Origin) -> Iterator[Part]:
+    if b"\0" in file.content or b"\n" not in file.content or containers.is_json_array(file.content):
+        file = file.whole()  # UTF-16, old Macintosh lines and JSON arrays cannot be cut at "\n".
+    if file.rest:
+        file = file._replace(content=file.rest.to_end_of_row(file.content, quoting=False))
+    head = as_utf8(file.content)
+    if containers.is_json(head):
+        wide = bool(file.rest) and _is_wide(_json_table(origin, 0, head).columns, origin.schema)
+        for lines, text in _texts(file.whole() if wide else file, quoting=False):
+            yield partial(_json_part, origin, lines, text)
+        return
+    header, origin, fields = _layout(head, origin)
+    file = file.whole() if _is_wide(header.cells, origin.schema) else file
+    for lines, text in _texts(file, quoting=True):
+        yield partial(_delimited_table, origin, header, fields, lines, text)
+
+
+def _texts(file: File, *, quoting: bool) -> Iterator[tuple[int, bytes]]:
+    """Yield whole rows of text, and how many lines came before them."""
+    if not file.rest:
+        yield 0, file.content
+        return
+    lines, text = 0, file.content + file.rest.read(streams.PART_BYTES)
+    while text:
+        text = file.rest.to_end_of_row(text, quoting=quoting)
+        yield lines, text
+        lines += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+        text = file.rest.read(streams.PART_BYTES)
+
+
+def _json_table(origin: _Origin, lines: int, text: bytes) -> pl.DataFrame:
+    return containers.json_frame(origin.name, as_utf8(text), lines)
+
+
+def _json_part(origin: _Origin, lines: int, text: bytes) -> Table:
+    return _frame_table(origin, lines, _json_table(origin, lines, text))
+
+
+def _layout(text: bytes, origin: _Origin) -> tuple[Header, _Origin, dict[int, str]]:
+    """From the start of delimited text, find its header and which field each column holds."""
+    schema, name = origin.schema, origin.name
+    header = find_header(text, name, schema)
+    origin = origin._replace(line_word="line", comma_is_decimal=header.separator == ";")
+    named = schema.naming({}).candidates(header.cells).keys() & set(schema.required)
+    if not named and holds_values(header.cells, schema):
+        numbers = [str(i + 1) for i in range(len(header.cells))]
+        header = Header(header.line - 1, header.separator, numbers)
+        schema = numbered(read_cells(text, name, header), schema, name)
+        return header, origin._replace(schema=schema), {}
+    columns = schema.for_header(header.cells).match(header.cells, f"{name}, line {header.line}")
+    return header, origin, {at.position: column for column, at in columns.items()}
+
+
+def _delimited_table(
+    origin: _Origin, header: Header, fields: dict[int, str], lines: int, text: bytes
+) -> Table:
+    cells = read_cells(as_utf8(text), origin.name, header, fields, lines_before=lines)
+    return _table(cells, header.cells, origin, (lines or header.line) + 1)
 
 
 def _from_workbook(file: File, schema: Schema) -> Table:
     tables, failures = [], []
-    for text in filter(bytes.strip, sheets_as_csv(file)):
+    for text in filter(bytes.strip, containers.sheets_as_csv(file)):
         try:
-            tables.append(_from_text(file._replace(content=text), schema))
+            header, origin, fields = _layout(text, _Origin(schema, file.name, file.stem))
+            tables.append(_delimited_table(origin, header, fields, 0, text))
         except InputError as failure:
             failures.append(failure)
     # A sheet of notes passes for wide scans until its values are looked at.
@@ -63,24 +187,6 @@ def _from_workbook(file: File, schema: Schema) -> Table:
     return tables[0]
 
 
-def _from_text(file: File, schema: Schema) -> Table:
-    name, stem, text, rest_at = file
-    header = find_header(text, name, schema)
-    named = schema.naming({}).candidates(header.cells).keys() & set(schema.required)
-    if not named and holds_values(header.cells, schema):
-        header = Header(
-            header.line - 1, header.separator, [str(i + 1) for i in range(len(header.cells))]
-        )
-        cells = read_cells(rest_at or text, name, header)
-        schema = numbered(cells, schema, name)
-    else:
-        columns = schema.for_header(header.cells).match(header.cells, f"{name}, line {header.line}")
-        cells = read_cells(
-            rest_at or text, name, header, {at.position: c for c, at in columns.items()}
-        )
-    return _table(cells, header.cells, schema, name, stem, header.line + 1, header.separator == ";")
-
-
 def _as_polars(source: object, schema: Schema) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
@@ -92,19 +198,11 @@ def _as_polars(source: object, schema: Schema) -> pl.DataFrame:
     return pl.DataFrame(source)
 
 
-def _table(
-    cells: pl.DataFrame,
-    header: Sequence[str],
-    schema: Schema,
-    name: str,
-    stem: str,
-    first_line: int | None = None,
-    comma_is_decimal: bool = False,
-) -> Table:
-    schema = schema.for_header(header)
+def _table(cells: pl.DataFrame, header: Sequence[str], origin: _Origin, first_line: int) -> Table:
+    schema, name = origin.schema.for_header(header), origin.name
     columns = schema.match(header, name)
     cells = cells.rename(dict(zip(cells.columns, map(str, range(len(header))), strict=True)))
-    cells = cells.with_row_index(LINE, offset=first_line or 1)
+    cells = cells.with_row_index(LINE, offset=first_line)
     own = {str(at.position): column for column, at in columns.items()}
     telling = list(own) if schema.required else cells.columns[1:]
     if telling and cells[telling[-1]].null_count():
@@ -116,7 +214,7 @@ def _table(
         raise InputError(f"{name} has two columns named {twice!r}.")
     return Table(
         name=name,
-        stem=stem,
+        stem=origin.stem,
         frame=cells.select(LINE, **{column: key for key, column in own.items()}),
         units={column: at.unit for column, at in columns.items()},
         rest=cells.select(*others.values()).rename({key: cell for cell, key in others.items()}),
@@ -125,6 +223,6 @@ def _table(
             for c, at in columns.items()
             if plain_name(header[at.position]) != c and c not in schema.named
         ),
-        line_word="line" if first_line else "row",
-        comma_is_decimal=comma_is_decimal,
+        line_word=origin.line_word,
+        comma_is_decimal=origin.comma_is_decimal,
     )

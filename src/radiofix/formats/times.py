@@ -11,11 +11,11 @@ import polars as pl
 from radiofix.core.arrays import Floats
 from radiofix.core.errors import InputError, suggestion
 from radiofix.formats.columns import COLUMN_NAMES
+from radiofix.formats.dates import DateOrder as DateOrder
 from radiofix.formats.dates import read_dates
 from radiofix.formats.table import Table
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
-DateOrder = Literal["dmy", "mdy"]
 
 _TICKS_PER_S = {"s": 1.0, "ms": 1e3, "us": 1e6, "\u03bcs": 1e6, "ns": 1e9}
 _EPOCHS_S = (5e8, 5e9)  # 1985 to 2128
@@ -47,6 +47,7 @@ class Clock(NamedTuple):
     seconds: Floats
     dated: bool = False
     assumed: bool = False  # Nothing said what unit these numbers are in.
+    date_order: DateOrder | None = None  # the only one that fits
 
 
 def read_time(table: Table, dialect: Dialect) -> Clock:
@@ -60,8 +61,8 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
         table.fail(0, "time has no date. Write seconds, or a date like 2024-03-31 14:05:09.")
     if not (cells.dtype.is_numeric() or _NUMBER.fullmatch(str(cells[0]))):
         timezone = "UTC" if table.units["time"] == "utc" else dialect.timezone
-        dates = read_dates(table, timezone=timezone, order=dialect.date_order)
-        return Clock(dates.dt.epoch("us").to_numpy() / 1e6, dated=True)
+        dates, order = read_dates(table, timezone=timezone, order=dialect.date_order)
+        return Clock(dates.dt.epoch("us").to_numpy() / 1e6, dated=True, date_order=order)
     ticks = table.finite("time")
     stated = _TICKS_PER_S.get(table.units["time"] or "") or _TICKS_PER_S.get(
         dialect.time_unit or ""

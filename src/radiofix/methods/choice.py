@@ -1,20 +1,17 @@
 """From a method's name and the user's settings to a method that is ready to run."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import cast, get_args
-
-import numpy as np
 
 from radiofix.core.errors import InputError, suggestion
 from radiofix.core.layout import Layout
 from radiofix.core.packets import WINDOW_S
 from radiofix.core.presence import AWAY_AFTER_S
-from radiofix.core.readings import Readings
-from radiofix.core.steps import Steps
-from radiofix.methods.bayes.live import Live
+from radiofix.core.stays import Stays
 from radiofix.methods.bayes.recording import Recorded
+from radiofix.methods.bayes.replay import Live
 from radiofix.methods.bayes.stage import Stage
 from radiofix.methods.fingerprinting import OnSurvey, PerScan, floors_in
 from radiofix.methods.gp import Resampled
@@ -24,7 +21,6 @@ from radiofix.methods.protocol import Method
 from radiofix.radio.centroid import weighted_centroid
 from radiofix.radio.neighbours import WeightedNeighbours
 from radiofix.radio.resampling import fit_gp
-from radiofix.radio.stride import Odometer, Stride
 
 DEFAULT_METHOD: MethodName = "bayes"
 MOTION_METHODS = ("bayes", "compound")
@@ -67,21 +63,15 @@ def stage_of(model: Model, layout: Layout, *, live: bool) -> Stage:
     return Stage.of(layout, model.signal, model.radio_map, live=live)
 
 
-def prepare(
-    settings: Settings, model: Model, layout: Layout, readings: Readings, steps: Steps | None
-) -> Method:
+def prepare(settings: Settings, model: Model, layout: Layout, stays: Stays) -> Method | Live:
     """Return the method, having learned from the readings what the model does not know."""
-    stride = model.stride or Stride(north_deg=model.site.north)
-    odometer = Odometer.of(steps, stride, readings.device_ids) if steps else None
-    if odometer and np.isnan(odometer.recorded).all():
-        raise InputError("None of the devices in the readings is in the motion. Check their ids.")
     if settings.method == "bayes":
         if model.survey and not settings.live:
-            return OnSurvey.of(model.survey, layout, readings, odometer)
+            return OnSurvey.of(model.survey, layout, stays)
         stage = stage_of(model, layout, live=settings.live)
         if settings.live:
-            return Live(stage=stage, away_after_s=settings.away_after_s, odometer=odometer)
-        return replace(Recorded.unlearned(stage, readings).taught_by(readings), odometer=odometer)
+            return Live(stage=stage, stays=stays)
+        return Recorded.unlearned(stage, stays.traffic).taught_by(stays)
     if settings.method in SURVEY_METHODS:
         forest = model.forest or (model.compound and model.compound.single)
         knn = model.survey and WeightedNeighbours(fingerprints=model.survey.fingerprints)
@@ -89,13 +79,7 @@ def prepare(
         if not (model.survey and locator):
             raise InputError(f"This needs a model from `calibrate --method {settings.method}`.")
         floors = floors_in(layout, model.survey)
-        return PerScan(
-            locator=locator,
-            survey=model.survey,
-            floors=floors,
-            odometer=odometer,
-            live=settings.live,
-        )
+        return PerScan(locator=locator, survey=model.survey, floors=floors, live=settings.live)
     if model.survey:
         raise InputError(
             f"The {settings.method} method needs the anchors' positions, not a survey's model."
@@ -108,4 +92,4 @@ def prepare(
     )
     if settings.method == "lateration":
         return PerPacket(solve=solver, window_s=settings.window_s, live=settings.live)
-    return Resampled(gp=model.gp or fit_gp(readings), solve=solver, gate_db2=settings.gate)
+    return Resampled(gp=model.gp or fit_gp(stays), solve=solver, gate_db2=settings.gate)

@@ -1,6 +1,6 @@
 """Methods that need only a survey: k-NN, the two forests, and the default tracker on top of one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from radiofix.core.fingerprints import Fingerprints, Scans
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.layout import Layout
 from radiofix.core.readings import Readings, Survey
+from radiofix.core.stays import Stays
 from radiofix.core.walkable import Walkable
 from radiofix.methods.bayes.estimates import strayed
 from radiofix.methods.bayes.matching import scans_of
@@ -62,11 +63,12 @@ class PerScan:
     locator: WeightedNeighbours | SingleForest | CompoundForest
     survey: SurveyMap
     floors: Codes
-    odometer: Odometer | None
     live: bool
     manner: Manner = Manner.PER_PACKET
 
-    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
+    def locate(
+        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
+    ) -> Fixes:
         ticks = ticks_of(readings)
         stay, rows = (
             owners_of(ticks.stays),
@@ -76,18 +78,18 @@ class PerScan:
         # Live, a scan is whole only when its second is over.
         time = ticks.time[rows] if self.live else readings.time[tick_edges(readings)[1:] - 1][rows]
         scans = scans_of(ticks, len(readings.anchor_ids)).rows(rows)
-        xy, floor = self._solve(scans, starts, readings.device[stay[rows]], time)
+        xy, floor = self._solve(scans, starts, readings.device[stay[rows]], time, odometer)
         fixes = Fixes.of(Moments(time, starts), xy, self.floors[floor])
         return fixes if moments is None else nearest_fix(fixes, moments, live=self.live)
 
     def _solve(
-        self, scans: Scans, starts: Ints, device: Codes, time: Floats
+        self, scans: Scans, starts: Ints, device: Codes, time: Floats, odometer: Odometer | None
     ) -> tuple[Floats, Codes]:
         if not isinstance(self.locator, CompoundForest):
             return self.locator.locate(scans)
         walked = np.full((len(time), 2), np.nan)
-        if self.odometer:
-            walked = self.odometer.between(device, self.odometer.recorded[device, 0] - 1, time)
+        if odometer:
+            walked = odometer.between(device, odometer.recorded[device, 0] - 1, time)
         return self.locator.locate(scans, *partners(starts, walked))
 
 
@@ -102,18 +104,18 @@ class OnSurvey:
     manner: Manner = Manner.CONTINUOUS
 
     @classmethod
-    def of(
-        cls, survey: SurveyMap, layout: Layout, readings: Readings, odometer: Odometer | None
-    ) -> Self:
+    def of(cls, survey: SurveyMap, layout: Layout, stays: Stays) -> Self:
         tracker, walkable = None, Walkable(layout) if layout.site.floors else None
-        if not _alone(readings).all():
+        if not all(_alone(shard.readings).all() for shard in stays):
             stage = Stage.on_survey(layout, survey, live=False)
-            tracker = replace(Recorded.unlearned(stage, readings), odometer=odometer)
+            tracker = Recorded.unlearned(stage, stays.traffic)
         return cls(
             survey=survey, floors=floors_in(layout, survey), tracker=tracker, walkable=walkable
         )
 
-    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
+    def locate(
+        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
+    ) -> Fixes:
         assert moments is not None
         alone, sizes = _alone(readings), np.diff(moments.starts)
         fixes = Fixes.of(
@@ -125,7 +127,7 @@ class OnSurvey:
             own = readings.where(np.isin(owners_of(readings.starts), stays))
             rows = ranges(moments.starts[stays], sizes[stays])
             if self.tracker and not alone[stays[0]]:
-                found = self.tracker.locate(own, moments.of_stays(stays))
+                found = self.tracker.locate(own, moments.of_stays(stays), odometer)
             else:
                 found = self._each_alone(own, moments.of_stays(stays))
             fixes.xy[rows], fixes.floor[rows], fixes.radius[rows] = (

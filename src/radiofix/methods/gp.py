@@ -8,6 +8,7 @@ from radiofix.methods.per_packet import Solver
 from radiofix.methods.protocol import Manner
 from radiofix.radio.gp import ExponentialGP
 from radiofix.radio.resampling import resample
+from radiofix.radio.stride import Odometer
 
 _UNKNOWNS = 3  # x, y and the transmit power
 _JUST_UNDER = 0.99
@@ -20,7 +21,9 @@ class Resampled:
     gate_db2: float | None
     manner: Manner = Manner.CONTINUOUS
 
-    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
+    def locate(
+        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
+    ) -> Fixes:
         assert moments is not None
         # The paper gates at the noise variance. Where the signal varies less than that, such a
         # gate passes every instant of any silence; this one never passes a lone reading.

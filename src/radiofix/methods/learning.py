@@ -72,7 +72,7 @@ def learn_fingerprints(
 def _bayes(model: Model, layout: Layout, readings: Readings, survey: Survey | None) -> Model:
     stage = Stage.of(layout, None, None, live=False)
     if survey is None:
-        learned = Recorded.unlearned(stage, readings).taught_by(readings).model
+        learned = Recorded.unlearned(stage, [readings]).taught_by(readings).model
         return replace(model, signal=learned.aged())
     stage, held_out = survey_stage(stage, survey)
     with suppress(InputError):  # The regression is a bonus, for use with other methods.

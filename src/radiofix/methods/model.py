@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-import numpy as np
 from pydantic import ConfigDict
 
 from radiofix.core.arrays import Codes
@@ -151,7 +150,7 @@ class Model:
 
 
 def _indices(names: tuple[str, ...], known: tuple[str, ...]) -> Codes:
-    return Labels(names, np.arange(len(names), dtype=np.int32)).codes_in(known)
+    return Labels.each(names).codes_in(known)
 
 
 def _signal_summary(signal: SignalModel, radio_map: RadioMap | None) -> str:

@@ -16,6 +16,7 @@ from radiofix.methods.protocol import Manner
 from radiofix.methods.smoothing import nearest_fix
 from radiofix.radio.lateration import laterate
 from radiofix.radio.path_loss import FREE_SPACE_EXPONENT, PLAUSIBLE_EXPONENTS, PathLoss
+from radiofix.radio.stride import Odometer
 
 Solver = Callable[[Packets], tuple[Floats, Codes]]
 
@@ -27,7 +28,9 @@ class PerPacket:
     live: bool
     manner: Manner = Manner.PER_PACKET
 
-    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
+    def locate(
+        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
+    ) -> Fixes:
         packets = Packets.of(readings, window_s=self.window_s, live=self.live)
         fixes = Fixes.of(packets.moments, *self.solve(packets))
         return fixes if moments is None else nearest_fix(fixes, moments, live=self.live)

@@ -5,17 +5,19 @@ from typing import Protocol
 
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.readings import Readings
+from radiofix.radio.stride import Odometer
 
 
 class Manner(Enum):
     PER_PACKET = auto()  # It has times of its own, at which it answers when asked for none.
     CONTINUOUS = auto()  # It answers at any time, for each stay by itself.
-    COUPLED = auto()  # As CONTINUOUS, but stays teach one another, so it needs them all at once.
 
 
 class Method(Protocol):
     @property
     def manner(self) -> Manner: ...
 
-    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
+    def locate(
+        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
+    ) -> Fixes:
         """Answer at the moments. Only a per-packet method is given none."""

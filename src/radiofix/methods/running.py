@@ -1,63 +1,138 @@
-"""Run a method over all stays, on all cores, a shard at a time."""
+"""Run a method over all stays, a shard at a time, on all cores or on a cluster."""
 
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from radiofix.core.arrays import starts_of
+from radiofix.core.arrays import Ints, starts_of
+from radiofix.core.errors import log
 from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.parallel import in_parallel, shards
-from radiofix.core.presence import Presence
-from radiofix.core.readings import Readings
+from radiofix.core.parallel import in_parallel, on_executor, shards
+from radiofix.core.presence import Asked
+from radiofix.core.progress import progress
+from radiofix.core.stays import Shard, Stays
 from radiofix.core.zones import ZoneMap, no_history, with_zones
+from radiofix.methods.bayes.replay import Live
 from radiofix.methods.protocol import Manner, Method
 from radiofix.methods.smoothers import Smoother
 from radiofix.methods.smoothing import smoothed
+from radiofix.radio.stride import Odometer
 
 DEFAULT_INTERVAL_S = 1.0
 
 
+class Task(NamedTuple):
+    """All that differs from one shard to the next."""
+
+    shard: Shard
+    asked: Moments | None
+    odometer: Odometer | None
+
+    def unnamed(self) -> "Task":
+        """Return it without the devices' ids, which no worker needs to know."""
+        readings = replace(self.shard.readings, device_ids=())
+        return self._replace(shard=replace(self.shard, readings=readings))
+
+
+class Answer(NamedTuple):
+    devices: list[str]  # of each stay
+    rows: Ints | None  # those of the asked times
+    fixes: Fixes
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Locator:
+    """Answers at the asked moments, else at each interval, else at the method's own times."""
+
+    smoother: Smoother | None
+    interval_s: float | None
+    manner: Manner
+
+    def rows(self, shard: Shard) -> Ints:
+        """Return about how many rows each stay takes, beside any that are asked for."""
+        if self.interval_s or self.manner is not Manner.PER_PACKET:
+            return shard.presence.counts(self.interval_s or DEFAULT_INTERVAL_S)
+        return np.zeros(len(shard.readings.device), np.int64)
+
+    def moments(self, task: Task) -> tuple[Moments | None, Moments | None]:
+        """Return the moments to ask the method for, and those that are wanted in the end."""
+        readings, presence = task.shard.readings, task.shard.presence
+        wanted = presence.every(self.interval_s) if self.interval_s else task.asked
+        own = None if self.smoother else wanted
+        if own is None and self.manner is not Manner.PER_PACKET:
+            span = presence.covering(readings) if self.smoother else presence
+            own = span.every(DEFAULT_INTERVAL_S)
+        return own, wanted
+
+    def locate(self, method: Method, task: Task) -> Fixes:
+        shard, (own, wanted) = task.shard, self.moments(task)
+        fixes = method.locate(shard.readings, own, task.odometer)
+        if self.smoother:
+            live = shard.presence.live
+            fixes = smoothed(fixes, wanted or fixes.moments, self.smoother, live=live)
+        return fixes.between(shard.since, shard.until) if shard.is_piece else fixes
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Run:
-    method: Method
-    smoother: Smoother | None
+    method: Method | Live
+    locator: Locator
     zones: ZoneMap
-    interval_s: float | None
+    stays: Stays
+    asked: Asked | None
+    odometer: Odometer | None
+    executor: Executor | None
 
-    def over(
-        self, readings: Readings, presence: Presence, asked: Moments | None = None
-    ) -> Iterator[tuple[slice, Fixes]]:
-        """Yield runs of stays with their answers, in order.
+    def answers(self) -> Iterator[Answer]:
+        """Yield the shards' answers, in order."""
+        sent: deque[tuple[list[str], Ints | None, bool, int]] = deque()
 
-        They answer at the asked moments, else at each interval, else at the method's own times.
-        """
-        if asked:
-            rows = np.diff(asked.starts)
-        elif self.interval_s or self.method.manner is not Manner.PER_PACKET:
-            rows = presence.counts(self.interval_s or DEFAULT_INTERVAL_S)
-        else:
-            rows = np.zeros(len(readings.device), np.int64)
-        spans = shards(readings.starts + starts_of(rows))
-        if self.method.manner is Manner.COUPLED:
-            whole = self._locate(readings, presence, asked)
-            yield from ((span, whole.stays(span)) for span in spans)
-            return
+        def tasks() -> Iterator[Task]:
+            for task, rows in self._tasks():
+                readings = task.shard.readings
+                sent.append((readings.stay_devices, rows, task.shard.continues, len(readings.time)))
+                yield task
 
-        def locate(span: slice) -> Fixes:
-            return self._locate(
-                readings.stays(span), presence.stays(span), asked and asked.stays(span)
+        done = ((sent.popleft(), fixes) for fixes in self._fixes(tasks()))
+        states = no_history(0)
+        for (devices, rows, continues, _), fixes in progress(
+            done, total=self.stays.traffic.count, label="Tracking", size=lambda one: one[0][3]
+        ):
+            # Zones are found here, since a stay's zone runs on from one piece into the next.
+            states = states if continues else no_history(len(devices))
+            yield Answer(devices, rows, with_zones(fixes, self.zones, states))
+
+    def _fixes(self, tasks: Iterator[Task]) -> Iterator[Fixes]:
+        locator = self.locator
+        if isinstance(self.method, Live):
+            if self.executor:
+                log.info("Live, devices teach one another, so the tracker runs on this machine.")
+            methods = self.method.filtered(
+                (task.shard, locator.moments(task)[0], task.odometer) for task, _ in self._tasks()
             )
+            return in_parallel(lambda job: locator.locate(*job), zip(methods, tasks, strict=True))
+        locate = partial(locator.locate, self.method)
+        if self.executor:
+            return on_executor(self.executor, locate, map(Task.unnamed, tasks))
+        return in_parallel(locate, tasks)
 
-        yield from zip(spans, in_parallel(locate, spans, label="Tracking"), strict=True)
-
-    def _locate(self, readings: Readings, presence: Presence, wanted: Moments | None) -> Fixes:
-        if self.interval_s:
-            wanted = presence.every(self.interval_s)
-        own = None if self.smoother else wanted
-        if own is None and self.method.manner is not Manner.PER_PACKET:
-            own = presence.every(DEFAULT_INTERVAL_S)
-        fixes = self.method.locate(readings, own)
-        if self.smoother:
-            fixes = smoothed(fixes, wanted or fixes.moments, self.smoother, live=presence.live)
-        return with_zones(fixes, self.zones, no_history(len(readings.device)))
+    def _tasks(self) -> Iterator[tuple[Task, Ints | None]]:
+        for group in self.stays:
+            readings = group.readings
+            rows = self.locator.rows(group)
+            if self.asked:
+                rows += self.asked.counts(group.presence, readings.stay_devices)
+            for span in shards(readings.starts + starts_of(rows)):
+                shard = group.stays(span)
+                names = shard.readings.device_ids
+                asked, own = (
+                    self.asked.during(shard.presence, shard.readings.stay_devices)
+                    if self.asked
+                    else (None, None)
+                )
+                yield Task(shard, asked, self.odometer and self.odometer.narrowed(names)), own

@@ -32,10 +32,10 @@ def reckon(device: str, imu: Imu, *, dated: bool) -> Steps:
 
 def joined(parts: Sequence[Steps]) -> Steps:
     """Merge steps in order of device and time. A step that is given twice counts once."""
-    device = Labels.joined([Labels((), np.empty(0, np.int32)), *(part.device for part in parts)])
+    device = Labels.joined([Labels.empty(0), *(part.device for part in parts)])
     recorded = np.tile([np.inf, -np.inf], (len(device.names), 1))
     names = [name for part in parts for name in part.device.names]
-    owner = Labels(tuple(names), np.arange(len(names), dtype=np.int32)).codes_in(device.names)
+    owner = Labels.each(names).codes_in(device.names)
     spans = np.concatenate([np.empty((0, 2)), *(part.recorded for part in parts)])
     np.minimum.at(recorded[:, 0], owner, spans[:, 0])
     np.maximum.at(recorded[:, 1], owner, spans[:, 1])

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from radiofix.core.arrays import Codes, Floats, Ints
+from radiofix.core.arrays import Codes, Floats, Ints, Singles
 from radiofix.core.compiled import kernel
 from radiofix.core.errors import log
 from radiofix.core.layout import Layout
@@ -23,17 +23,22 @@ def epoch_of(time: Floats) -> Ints:
     return (np.ceil(time).astype(np.int64) - 1) // EPOCH_S
 
 
+def no_activity(epochs: int, anchors: int) -> Singles:
+    """Return each anchor's count and lowest and highest level: (epochs, 3, anchors)."""
+    return np.full((epochs, 3, anchors), [[0], [np.inf], [-np.inf]], np.float32)
+
+
 @kernel
-def activity(
-    period: Ints, anchor: Codes, level: Floats, count: Floats, shape: tuple[int, int]
-) -> Floats:
-    """Return each anchor's count and lowest and highest level: (periods, 3, anchors)."""
-    out = np.zeros((shape[0], 3, shape[1]))
-    out[:, 1], out[:, 2] = np.inf, -np.inf
-    for i in range(len(period)):
-        own = out[period[i], :, anchor[i]]
-        own[0], own[1], own[2] = own[0] + count[i], min(own[1], level[i]), max(own[2], level[i])
-    return out
+def add_activity(
+    out: Singles, epoch: Ints, starts: Ints, anchor: Codes, level: Floats, count: Floats
+) -> None:
+    """Take in groups of levels, each group of one epoch. Without counts, each level is one."""
+    for group in range(len(epoch)):
+        own = out[epoch[group]]
+        for i in range(starts[group], starts[group + 1]):
+            a = anchor[i]
+            own[0, a] += count[i] if len(count) else 1.0
+            own[1, a], own[2, a] = min(own[1, a], level[i]), max(own[2, a], level[i])
 
 
 class AnchorWatch:
@@ -52,7 +57,7 @@ class AnchorWatch:
         self._missed, self._repeats, self._value = np.zeros((3, len(place)))
         self.status: Status = np.zeros(len(place), np.int8)
 
-    def update(self, epoch_activity: Floats) -> Status:
+    def update(self, epoch_activity: Singles) -> Status:
         if len(self._ids) < 3:
             return self.status
         count, low, high = epoch_activity
@@ -78,7 +83,7 @@ class AnchorWatch:
         return self.status
 
 
-def status_in_hindsight(layout: Layout, activities: Floats) -> Status:
+def status_in_hindsight(layout: Layout, activities: Singles) -> Status:
     """Return (epochs, anchors). Watching both ways also catches the start of a fault."""
     named: set[int] = set()
     onward, backward = AnchorWatch(layout, named=named), AnchorWatch(layout, named=named)

@@ -11,6 +11,7 @@ from radiofix.core.compiled import kernel
 from radiofix.core.fixes import Moments
 from radiofix.core.packets import Packets
 from radiofix.core.readings import Readings
+from radiofix.core.stays import Stays
 from radiofix.radio.gp import ExponentialGP, posterior
 
 _FIT_READINGS = 100_000
@@ -56,7 +57,7 @@ class Samples:
         return Packets(moments, starts, self.anchor[order], self.mean_dbm[order])
 
 
-def fit_gp(readings: Readings) -> ExponentialGP:
+def fit_gp(readings: Readings | Stays) -> ExponentialGP:
     """Fit one kernel to all links: alone, most have too few readings for three parameters."""
     links = Links.of(readings.sample(_FIT_READINGS, _FIT_READINGS_PER_STAY))
     return ExponentialGP.fit_links(links.starts, links.time, links.rssi)

@@ -1,6 +1,7 @@
 """From a phone's steps to metres on the map."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -57,11 +58,12 @@ class Odometer:
     time: Floats
     total: Floats  # (steps + 1, 3): x, y, and the count of steps with no heading
     recorded: Floats  # (devices, 2)
+    codes: dict[str, int]  # of the devices
 
     @classmethod
     def of(cls, steps: Steps, stride: Stride, device_ids: tuple[str, ...]) -> Self:
         names = steps.device.names
-        own = Labels(names, np.arange(len(names), dtype=np.int32)).codes_in(device_ids)
+        own = Labels.each(names).codes_in(device_ids)
         if len(names) == len(device_ids) == 1:
             own[0] = 0  # Each is named after its own file.
         recorded = np.full((len(device_ids), 2), np.nan)
@@ -79,7 +81,19 @@ class Odometer:
         total = np.vstack((np.zeros(3), np.column_stack((moved.real, moved.imag, blind)))).cumsum(
             axis=0
         )
-        return cls(device[order], steps.time[order], total, recorded)
+        codes = {name: code for code, name in enumerate(device_ids)}
+        return cls(device[order], steps.time[order], total, recorded, codes)
+
+    def narrowed(self, names: Sequence[str]) -> Self:
+        """Return it for a run of devices, numbered from 0. It need not know them all."""
+        devices = np.array([self.codes.get(name, -1) for name in names])
+        known = np.flatnonzero(devices >= 0)
+        recorded = np.full((len(names), 2), np.nan)
+        recorded[known] = self.recorded[devices[known]]
+        span = (devices[known[0]], devices[known[-1]] + 1) if len(known) else (0, 0)
+        low, high = np.searchsorted(self.device, span)
+        device = known[np.searchsorted(devices[known], self.device[low:high])].astype(np.int32)
+        return type(self)(device, self.time[low:high], self.total[low : high + 1], recorded, {})
 
     def between(self, device: Codes, after: Floats, until: Floats) -> Floats:
         """Return each displacement; NaN where it was not recorded, or a step had no heading."""

@@ -15,8 +15,8 @@ from radiofix.api.streaming import Tracker
 from radiofix.core.errors import InputError, log, quietly
 from radiofix.core.ids import Labels
 from radiofix.core.pseudonyms import is_pseudonym
+from radiofix.core.readings import WEAKEST_DBM
 from radiofix.core.site import Site
-from radiofix.formats.readings import WEAKEST_DBM
 from radiofix.methods.model import Model
 from radiofix.service.errors import Overloaded, StoreFailed
 from radiofix.service.lessons import Lessons
@@ -189,7 +189,7 @@ class Engine:
         """Note which anchors were heard, and count what cannot be tracked. It is stored anyway."""
         heard = rows.group_by("anchor").agg(pl.max("time"))
         names, ids = tuple(heard["anchor"]), self.tracker.anchor_ids if self.tracker else ()
-        codes = Labels(names, np.arange(len(names), dtype=np.int32)).codes_in(ids)
+        codes = Labels.each(names).codes_in(ids)
         for name, code, latest in zip(names, codes, heard["time"], strict=True):
             if (
                 code >= 0

@@ -23,7 +23,7 @@ _MISSED_TO_NAME = 100.0  # readings that a silent anchor would have taken
 def strangers(layout: Layout, readings: Readings) -> Iterator[Finding]:
     """Name the anchors in the readings that the site lacks, the most heard first."""
     names = readings.anchor_ids
-    codes = Labels(names, np.arange(len(names), dtype=np.int32)).codes_in(layout.anchor_ids)
+    codes = Labels.each(names).codes_in(layout.anchor_ids)
     counts = np.bincount(readings.anchor, minlength=len(names))
     # A misspelt anchor is also one that was never heard.
     unused = [layout.anchor_ids[a] for a in np.setdiff1d(range(len(layout.anchor_ids)), codes)]

@@ -1,6 +1,7 @@
 """The two containers, pcap and pcapng: their interfaces, and each frame's place and time."""
 
 import struct
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from radiofix.formats.captures.records import HIGH, INTERFACE, LOW, SIZE, START
 
 RADIOTAP = 127
 MOST_OPTIONS = 256
+_PCAP_HEADER_BYTES = 24
 _PCAPNG = b"\x0a\x0d\x0d\x0a"
 _PCAP = {  # The byte order, and the ticks in a second.
     b"\xd4\xc3\xb2\xa1": ("<", 1e6),
@@ -49,15 +51,14 @@ class Interface:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Container:
-    """The radiotap frames of a file, each `size` bytes from `start`."""
+class Places:
+    """The radiotap frames in a part of a file, each `size` bytes from `start`."""
 
-    interfaces: list[Interface]
+    content: bytes
     interface: Ints
     start: Ints
     size: Ints
     time: Floats
-    foreign: int  # How many frames were of another link type, or in a block that is not read.
 
 
 def is_capture(head: bytes) -> bool:
@@ -65,76 +66,116 @@ def is_capture(head: bytes) -> bool:
     return head[:4] == _PCAPNG or head[:4] in _PCAP
 
 
-def open_container(name: str, content: bytes) -> Container:
-    if not is_capture(content):
-        raise InputError(f"{name} is not a pcap or pcapng capture.")
-    if len(content) < walks.PCAP_HEADER_BYTES:
-        raise InputError(f"{name} is cut off within its header.")
-    if content.startswith(_PCAPNG):
-        records, blocks, untimed, ending, at = walks.walk_pcapng(content)
-        _require_sound(name, ending, at)
-        interfaces = [_interface(name, content, *block) for block in blocks.tolist()]
-        high_ticks = 2.0**32
-    else:
-        order, high_ticks = _PCAP[content[:4]]
-        link_type = struct.unpack_from(f"{order}I", content, 20)[0] & 0xFFFF
-        interfaces, untimed = [Interface(link_type=link_type, ticks_per_s=high_ticks)], 0
-        records, ending, at = walks.walk_pcap(content, order == ">")
-        _require_sound(name, ending, at)
-    radiotap = np.array([each.link_type == RADIOTAP for each in interfaces], bool)
-    if interfaces and not radiotap.any():
-        link_type = interfaces[0].link_type
+class Container:
+    """Walks one file, a part at a time."""
+
+    def __init__(self, name: str) -> None:
+        self.interfaces: list[Interface] = []
+        self.foreign = 0  # Frames of another link type, or in a block that is not read.
+        self._name = name
+        self._walked = self._frames = 0
+        self._is_pcapng = self._big = False
+        self._section_start = 0  # the number of the section's first interface
+
+    def places(self, chunks: Iterable[bytes]) -> Iterator[Places]:
+        """The first chunk must hold the header. A frame may run on from one into the next."""
+        left = b""
+        for chunk in chunks:
+            content = left + (chunk if self._walked or left else self._after_header(chunk))
+            records, at = self._walk(content)
+            self._walked, left = self._walked + at, content[at:]
+            yield self._placed(content, records)
+        if self.interfaces and all(each.link_type != RADIOTAP for each in self.interfaces):
+            self._refuse_link()
+        if left:
+            frames = counted(self._frames, "whole frame")
+            log.warning(f"{self._name} is cut off. Read its {frames}.")
+
+    def _after_header(self, head: bytes) -> bytes:
+        if not is_capture(head):
+            raise InputError(f"{self._name} is not a pcap or pcapng capture.")
+        if len(head) < _PCAP_HEADER_BYTES:
+            raise InputError(f"{self._name} is cut off within its header.")
+        if head.startswith(_PCAPNG):
+            self._is_pcapng = True
+            return head
+        order, ticks_per_s = _PCAP[head[:4]]
+        link_type = struct.unpack_from(f"{order}I", head, 20)[0] & 0xFFFF
+        self.interfaces.append(Interface(link_type=link_type, ticks_per_s=ticks_per_s))
+        if link_type != RADIOTAP:
+            self._refuse_link()
+        self._big, self._walked = order == ">", _PCAP_HEADER_BYTES
+        return head[_PCAP_HEADER_BYTES:]
+
+    def _walk(self, content: bytes) -> tuple[Ints, int]:
+        if not self._is_pcapng:
+            records, ending, at = walks.walk_pcap(content, self._big)
+            self._require_sound(ending, at)
+            return records, at
+        records, blocks, untimed, ending, at, self._big, self._section_start = walks.walk_pcapng(
+            content, self._big, self._section_start, len(self.interfaces)
+        )
+        self._require_sound(ending, at)
+        self.interfaces += [self._interface(content, *block) for block in blocks.tolist()]
+        self.foreign += untimed
+        return records, at
+
+    def _placed(self, content: bytes, records: Ints) -> Places:
+        self._frames += len(records)
+        radiotap = np.array([each.link_type == RADIOTAP for each in self.interfaces], bool)
+        if not radiotap.all():
+            readable = radiotap[records[:, INTERFACE]]
+            records, self.foreign = records[readable], self.foreign + int((~readable).sum())
+        interface = records[:, INTERFACE].copy()
+        ticks_per_s = np.array([each.ticks_per_s for each in self.interfaces])[interface]
+        high_s = 2.0**32 / ticks_per_s if self._is_pcapng else 1.0
+        time = records[:, HIGH] * high_s + records[:, LOW] / ticks_per_s
+        return Places(
+            content=content,
+            interface=interface,
+            start=records[:, START].copy(),
+            size=records[:, SIZE].copy(),
+            time=time + np.array([each.offset_s for each in self.interfaces])[interface],
+        )
+
+    def _refuse_link(self) -> None:
+        link_type = self.interfaces[0].link_type
         raise InputError(
-            f"{name} holds {_LINKS.get(link_type, 'frames of another kind')} (link type "
+            f"{self._name} holds {_LINKS.get(link_type, 'frames of another kind')} (link type "
             f"{link_type}). Capture in monitor mode with radiotap headers (link type {RADIOTAP}), "
             "as `tcpdump -I -y IEEE802_11_RADIO` does."
         )
-    if ending == walks.CUT_OFF:
-        log.warning(f"{name} is cut off. Read its {counted(len(records), 'whole frame')}.")
-    total = len(records) + untimed
-    if not radiotap.all():
-        records = records[radiotap[records[:, INTERFACE]]]
-    interface = records[:, INTERFACE].copy()
-    ticks_per_s = np.array([each.ticks_per_s for each in interfaces])[interface]
-    time = records[:, HIGH] * (high_ticks / ticks_per_s) + records[:, LOW] / ticks_per_s
-    return Container(
-        interfaces=interfaces,
-        interface=interface,
-        start=records[:, START].copy(),
-        size=records[:, SIZE].copy(),
-        time=time + np.array([each.offset_s for each in interfaces])[interface],
-        foreign=total - len(records),
-    )
 
+    def _require_sound(self, ending: int, at: int) -> None:
+        if ending == walks.MANY_INTERFACES:
+            most = walks.MOST_INTERFACES
+            raise InputError(f"{self._name} has more than {most:,} interfaces. Split it.")
+        if ending in _DAMAGE:
+            raise InputError(
+                f"{self._name} is damaged at byte {self._walked + at:,}: {_DAMAGE[ending]}. "
+                "What comes before that byte can be read if the file is cut there."
+            )
 
-def _require_sound(name: str, ending: int, at: int) -> None:
-    if ending == walks.MANY_INTERFACES:
-        raise InputError(f"{name} has more than {walks.MOST_INTERFACES:,} interfaces. Split it.")
-    if ending in _DAMAGE:
-        raise InputError(
-            f"{name} is damaged at byte {at:,}: {_DAMAGE[ending]}. "
-            "What comes before that byte can be read if the file is cut there."
+    def _interface(self, content: bytes, start: int, end: int, big: int, index: int) -> Interface:
+        order, at = ">" if big else "<", start + 16
+        options: dict[int, bytes] = {}
+        for _ in range(MOST_OPTIONS + 1):
+            code, size = struct.unpack_from(f"{order}HH", content, at) if at + 8 <= end else (0, 0)
+            if not code:
+                break
+            if at + 8 + size > end or size != {_RESOLUTION: 1, _OFFSET: 8}.get(code, size):
+                self._require_sound(walks.BAD_BLOCK, start)
+            options[code] = content[at + 4 : at + 4 + size]
+            at += 4 + size + -size % 4
+        else:
+            raise InputError(
+                f"{self._name} has an interface with more than {MOST_OPTIONS} options."
+            )
+        resolution = options.get(_RESOLUTION, b"\x06")[0]
+        return Interface(
+            link_type=struct.unpack_from(f"{order}H", content, start + 8)[0],
+            ticks_per_s=(2.0 if resolution & 0x80 else 10.0) ** (resolution & 0x7F),
+            offset_s=float(struct.unpack(f"{order}q", options.get(_OFFSET, bytes(8)))[0]),
+            name=options.get(_NAME, b"").decode(errors="replace").strip("\0 "),
+            index=index,
         )
-
-
-def _interface(name: str, content: bytes, start: int, end: int, big: int, index: int) -> Interface:
-    order, at = ">" if big else "<", start + 16
-    options: dict[int, bytes] = {}
-    for _ in range(MOST_OPTIONS + 1):
-        code, size = struct.unpack_from(f"{order}HH", content, at) if at + 8 <= end else (0, 0)
-        if not code:
-            break
-        if at + 8 + size > end or size != {_RESOLUTION: 1, _OFFSET: 8}.get(code, size):
-            _require_sound(name, walks.BAD_BLOCK, start)
-        options[code] = content[at + 4 : at + 4 + size]
-        at += 4 + size + -size % 4
-    else:
-        raise InputError(f"{name} has an interface with more than {MOST_OPTIONS} options.")
-    resolution = options.get(_RESOLUTION, b"\x06")[0]
-    return Interface(
-        link_type=struct.unpack_from(f"{order}H", content, start + 8)[0],
-        ticks_per_s=(2.0 if resolution & 0x80 else 10.0) ** (resolution & 0x7F),
-        offset_s=float(struct.unpack(f"{order}q", options.get(_OFFSET, bytes(8)))[0]),
-        name=options.get(_NAME, b"").decode(errors="replace").strip("\0 "),
-        index=index,
-    )

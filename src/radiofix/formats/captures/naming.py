@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
-import numpy as np
-
 from radiofix.core.ids import Labels
 from radiofix.formats.captures.containers import RADIOTAP, Interface
 
@@ -37,5 +35,5 @@ def anchors_of(
 def _first_known(names: Sequence[str], anchor_ids: Sequence[str] | None) -> str | None:
     if not anchor_ids:
         return None
-    codes = Labels(tuple(names), np.arange(len(names), dtype=np.int32)).codes_in(anchor_ids)
+    codes = Labels.each(names).codes_in(anchor_ids)
     return next((anchor_ids[code] for code in codes if code >= 0), None)

@@ -8,7 +8,6 @@ from radiofix.core.compiled import as_int, inlined, kernel
 LARGEST_FRAME_BYTES = 262_144  # libpcap's own limit.
 LARGEST_BLOCK_BYTES = 16_777_216
 MOST_INTERFACES = 1024
-PCAP_HEADER_BYTES = 24
 
 # The columns of a record. HIGH and LOW are the two words of its time.
 START, SIZE, HIGH, LOW, INTERFACE = range(5)
@@ -35,9 +34,9 @@ def u32(data: bytes, at: int, big: bool) -> int:
 
 @kernel
 def walk_pcap(data: bytes, big: bool) -> tuple[Ints, int, int]:
-    """Return the records, why the walk ended, and at which byte."""
+    """Walk from a record's start. Return the records, why the walk ended, and at which byte."""
     records = np.empty((len(data) // 16, 5), np.int64)
-    at, count, ending = PCAP_HEADER_BYTES, 0, WHOLE
+    at, count, ending = 0, 0, WHOLE
     while at < len(data):
         size = u32(data, at + 8, big) if at + 16 <= len(data) else 0
         if size > LARGEST_FRAME_BYTES or at + 16 + size > len(data):
@@ -50,15 +49,18 @@ def walk_pcap(data: bytes, big: bool) -> tuple[Ints, int, int]:
 
 
 @kernel
-def walk_pcapng(data: bytes) -> tuple[Ints, Ints, int, int, int]:
-    """Return the records, the interfaces, the count of untimed frames, the ending and its byte.
+def walk_pcapng(
+    data: bytes, big: bool, first: int, before: int
+) -> tuple[Ints, Ints, int, int, int, bool, int]:
+    """Walk from a block's start, in a section whose interfaces are from `first` up to `before`.
 
-    An interface is its block's start and end, whether it is big-endian, and its index in its
-    section. Records number the interfaces through the whole file.
+    Return the records, the new interfaces, the count of untimed frames, the ending and its byte,
+    and `big` and `first` for the next walk. An interface is its block's start and end, whether it
+    is big-endian, and its index in its section. Records number them through the whole file.
     """
     records = np.empty((len(data) // 32, 5), np.int64)
     interfaces = np.empty((MOST_INTERFACES, 4), np.int64)
-    at, count, known, first, untimed, big, ending = 0, 0, 0, 0, 0, len(data) < 0, WHOLE
+    at, count, known, untimed, ending = 0, 0, before, 0, WHOLE
     while at < len(data):
         if at + 12 > len(data):
             ending = CUT_OFF
@@ -100,4 +102,4 @@ def walk_pcapng(data: bytes) -> tuple[Ints, Ints, int, int, int]:
         if ending != WHOLE:
             break
         at += length
-    return records[:count], interfaces[:known], untimed, ending, at
+    return records[:count], interfaces[before:known], untimed, ending, at, big, first

@@ -13,7 +13,6 @@ from radiofix.methods.bayes.evidence import Field, shadow_error_m2
 from radiofix.methods.bayes.filtering import Work
 from radiofix.methods.bayes.gaits import GAITS, PARKED, PAUSING, STILL, VELOCITY
 from radiofix.methods.bayes.grid import Grid
-from radiofix.radio.ticks import Ticks
 
 # An estimate's columns. FLOOR may be OUTSIDE; HEARD is 0 for a second with no tick.
 TIME, X, Y, FLOOR, RADIUS2, LASTING, VX, VY, MOVING, POWER_DB, HEARD = range(11)
@@ -84,11 +83,11 @@ def summarise(
         out[LASTING] = _STILL_M2 + _PER_SHADOW_ERROR * shadow_m2
 
 
-def with_measured_motion(rows: Floats, ticks: Ticks) -> None:
+def with_measured_motion(rows: Floats, stays: Ints, steps: Floats) -> None:
     """Where steps were measured, they tell how a device moves, and the belief's gaits do not."""
-    measured = ~np.isnan(ticks.step[:, 0])
-    own, step = np.flatnonzero(rows[:, HEARD])[measured], ticks.step[measured]
-    speed, first = np.hypot(*step.T), np.isin(np.flatnonzero(measured), ticks.stays)
+    measured = ~np.isnan(steps[:, 0])
+    own, step = np.flatnonzero(rows[:, HEARD])[measured], steps[measured]
+    speed, first = np.hypot(*step.T), np.isin(np.flatnonzero(measured), stays)
     # One second's movement may be a jump from one scan to the next. Two make a walk.
     walking = (speed <= _FASTEST_M_S) & (first | (np.roll(speed, 1) > 0))
     rows[own, VX], rows[own, VY] = (step * walking[:, None]).T

@@ -76,7 +76,7 @@ def smooth(
     out = Estimates(np.empty((most, estimates.COLUMNS)), np.zeros(len(ticks.stays), np.int64))
     _smooth(grid, field, ticks, status, epoch, new_work(grid, prune), history, out)
     rows = out.rows[: out.starts[-1]]
-    estimates.with_measured_motion(rows, ticks)
+    estimates.with_measured_motion(rows, ticks.stays, ticks.step)
     return Estimates(rows, out.starts)
 
 

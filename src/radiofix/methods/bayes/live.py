@@ -4,23 +4,17 @@ Nothing here depends on how ticks are cut into batches, so a stream and a file g
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from radiofix.core.arrays import Floats, Ints, owners_of
-from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.parallel import in_parallel, shards
-from radiofix.core.progress import progress
-from radiofix.core.readings import Readings
-from radiofix.methods.bayes.estimates import COLUMNS, Estimates, with_measured_motion
+from radiofix.methods.bayes.estimates import COLUMNS
 from radiofix.methods.bayes.filtering import LAST_TICK, TICKS_SEEN
 from radiofix.methods.bayes.following import NO_BELIEF, Belief, follow
 from radiofix.methods.bayes.live_learning import LiveLearner, StayKey, Taught
 from radiofix.methods.bayes.stage import Stage
-from radiofix.methods.protocol import Manner
 from radiofix.radio.anchor_watch import EPOCH_S, epoch_of
-from radiofix.radio.stride import Odometer
 from radiofix.radio.ticks import Ticks, join, stays_in, take
 
 _LINKS_TO_START_A_STAY = 200  # A first tick weighs many more cells than a later one.
@@ -41,7 +35,7 @@ class LiveFilter:
         order = np.argsort(epoch, kind="stable")
         epochs, firsts = np.unique(epoch[order], return_index=True)
         batches = zip(epochs.tolist(), np.split(order, firsts[1:]), strict=False)
-        for number, chosen in progress(batches, total=len(epochs), label="Tracking"):
+        for number, chosen in batches:
             if number != self._epoch:
                 self._begin(number)
             batch = take(ticks, chosen, stay[chosen])
@@ -89,24 +83,3 @@ class LiveFilter:
         stay = np.concatenate((list(held), owners_of(ticks.stays)))
         order = np.argsort(stay, kind="stable")
         return take(join([*firsts, ticks]), order, stay[order]), np.flatnonzero(order >= len(held))
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Live:
-    """A whole file through the live tracker."""
-
-    stage: Stage
-    away_after_s: float
-    odometer: Odometer | None
-    manner: Manner = Manner.COUPLED
-
-    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
-        assert moments is not None
-        ticks = self.stage.ticks(readings, moments, self.odometer)
-        rows = LiveFilter(self.stage, self.away_after_s).feed(ticks, stay_keys(readings))
-        with_measured_motion(rows, ticks)
-        return self.stage.fixes(Estimates(rows, ticks.stays), moments)
-
-
-def stay_keys(readings: Readings) -> list[StayKey]:
-    return list(zip(readings.stay_devices, readings.first_time.tolist(), strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 from radiofix.core.arrays import owners_of
 from radiofix.methods.bayes.learning import learn
 from radiofix.methods.bayes.stage import Stage
-from radiofix.radio.anchor_watch import EPOCH_S, AnchorWatch, Status, activity
+from radiofix.radio.anchor_watch import EPOCH_S, AnchorWatch, Status, add_activity, no_activity
 from radiofix.radio.ticks import Ticks, join, take
 
 StayKey = tuple[str, float]  # the device, and the time of the stay's first reading
@@ -74,8 +74,9 @@ class LiveLearner:
         whole = np.flatnonzero((ticks.time % 1 == 0) & (np.diff(ticks.starts) > 0))
         whole = whole[np.argsort(stay[whole], kind="stable")]
         ticks, ranked = take(ticks, whole, stay[whole]), list(rank)
-        period, shape = np.zeros(len(ticks.anchor), np.int64), (1, len(self.watch.status))
-        self.watch.update(activity(period, ticks.anchor, ticks.level, ticks.readings, shape)[0])
+        activity, first = no_activity(1, len(self.watch.status)), np.zeros(len(whole), np.int64)
+        add_activity(activity, first, ticks.starts, ticks.anchor, ticks.level, ticks.readings)
+        self.watch.update(activity[0])
         self._add(ticks, [ranked[i] for i in np.unique(stay[whole]).tolist()], epoch)
 
         self._seen += len(whole)

@@ -1,5 +1,6 @@
 """The tracker for a recording: learn from a sample, freeze, then smooth each stay by itself."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,12 +9,19 @@ import numpy as np
 from radiofix.core.arrays import Ints
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.readings import Readings
+from radiofix.core.stays import Stays
 from radiofix.methods.bayes.estimates import Estimates
 from radiofix.methods.bayes.hindsight import smooth
 from radiofix.methods.bayes.learning import learn
 from radiofix.methods.bayes.stage import Stage
 from radiofix.methods.protocol import Manner
-from radiofix.radio.anchor_watch import Status, activity, epoch_of, status_in_hindsight
+from radiofix.radio.anchor_watch import (
+    Status,
+    add_activity,
+    epoch_of,
+    no_activity,
+    status_in_hindsight,
+)
 from radiofix.radio.signal_model import SignalModel
 from radiofix.radio.stride import Odometer
 from radiofix.radio.ticks import Ticks, tick_edges, ticks_of
@@ -28,16 +36,15 @@ class Recorded:
     model: SignalModel
     epochs: Ints  # those with readings
     status: Status  # (epochs, anchors)
-    odometer: Odometer | None = None
     manner: Manner = Manner.CONTINUOUS
 
     @classmethod
-    def unlearned(cls, stage: Stage, readings: Readings) -> Self:
+    def unlearned(cls, stage: Stage, batches: Iterable[Readings]) -> Self:
         """Return the tracker with the stage's own model, knowing only which anchors work when."""
-        epochs, status = watched(stage, readings)
+        epochs, status = _watched(stage, batches)
         return cls(stage=stage, model=stage.prior, epochs=epochs, status=status)
 
-    def taught_by(self, readings: Readings) -> Self:
+    def taught_by(self, readings: Readings | Stays) -> Self:
         ticks = sample_of(readings)
         model = learn(self.stage, self.model, ticks, self.status_at(ticks), rounds=_ROUNDS)
         return replace(self, model=model)
@@ -46,11 +53,11 @@ class Recorded:
         field = self.stage.field(self.model)
         return smooth(self.stage.grid, field, ticks, self.status, self._epoch(ticks))
 
-    def locate(self, readings: Readings, moments: Moments | None) -> Fixes:
+    def locate(
+        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
+    ) -> Fixes:
         assert moments is not None
-        return self.stage.fixes(
-            self.estimate(self.stage.ticks(readings, None, self.odometer)), moments
-        )
+        return self.stage.fixes(self.estimate(self.stage.ticks(readings, None, odometer)), moments)
 
     def status_at(self, ticks: Ticks) -> Status:
         return self.status[self._epoch(ticks)]
@@ -59,18 +66,29 @@ class Recorded:
         return np.searchsorted(self.epochs[:-1], epoch_of(ticks.time))
 
 
-def sample_of(readings: Readings) -> Ticks:
+def sample_of(readings: Readings | Stays) -> Ticks:
     """Return a bounded, evenly spread sample to learn from."""
     most = np.clip(_SAMPLE_PER_ANCHOR * len(readings.anchor_ids), *_SAMPLE_READINGS)
     return ticks_of(readings.sample(int(most), _EXCERPT_READINGS))
 
 
-def watched(stage: Stage, readings: Readings) -> tuple[Ints, Status]:
-    """Return the epochs that have readings, and each anchor's status in each."""
+def _watched(stage: Stage, batches: Iterable[Readings]) -> tuple[Ints, Status]:
+    """Return the epochs that have readings, and each anchor's status in each. It reads twice."""
     if stage.survey:
         return np.zeros(1, np.int64), np.zeros((1, 0), np.int8)
-    edges = tick_edges(readings)
-    epochs, period = np.unique(epoch_of(readings.time[edges[:-1]]), return_inverse=True)
-    period, shape = np.repeat(period, np.diff(edges)), (len(epochs), len(readings.anchor_ids))
-    activities = activity(period, readings.anchor, readings.rssi, np.ones(len(period)), shape)
-    return epochs, status_in_hindsight(stage.layout, activities)
+    epochs = np.empty(0, np.int64)
+    for readings in batches:
+        epochs = np.union1d(epochs, _runs_of_epochs(readings)[0])
+    activity = no_activity(len(epochs), len(stage.layout.anchor_ids))
+    for readings in batches:
+        own, starts = _runs_of_epochs(readings)
+        rows = np.searchsorted(epochs, own)
+        add_activity(activity, rows, starts, readings.anchor, readings.rssi, np.empty(0))
+    return epochs, status_in_hindsight(stage.layout, activity)
+
+
+def _runs_of_epochs(readings: Readings) -> tuple[Ints, Ints]:
+    edges = tick_edges(readings)[:-1]
+    epoch = epoch_of(readings.time[edges])
+    opens = np.append(True, epoch[1:] != epoch[:-1])
+    return epoch[opens], np.append(edges[opens], len(readings.time))

@@ -47,10 +47,7 @@ class Stream:
         first = np.array([stay.key[1] for stay in stays], np.float64)
         end = np.array([stay.last_time for stay in stays], np.float64) + self._away_after_s
         begin = np.maximum(first, np.nextafter(self.until, math.inf))
-        number = np.arange(len(stays), dtype=np.int32)
-        presence = Presence(
-            number, begin, np.minimum(end, until), (begin.min(initial=until), until), True
-        )
+        presence = Presence(begin, np.minimum(end, until), (begin.min(initial=until), until), True)
         moments = presence.every(self._interval_s)
 
         owner = [i for i, stay in enumerate(stays) if stay.estimate is not None]

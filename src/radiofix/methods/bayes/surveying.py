@@ -69,7 +69,7 @@ def survey_stage(stage: Stage, survey: Survey) -> tuple[Stage, HeldOut | None]:
     """Return the stage with a signal model and a radio map learned from the survey."""
     edges = tick_edges(survey.readings)
     xy = np.add.reduceat(survey.xy, edges[:-1]) / np.diff(edges)[:, None]
-    tracker = Recorded.unlearned(stage, survey.readings)
+    tracker = Recorded.unlearned(stage, [survey.readings])
     surveyed = _Surveyed(tracker, ticks_of(survey.readings), xy, survey.floor[edges[:-1]])
     spots = len(np.unique(stage.places(xy, surveyed.floor, _PLACE_IN_CELLS * stage.grid.cell_m)))
     learned = surveyed.stage_from(np.ones(len(xy), bool))

@@ -1,0 +1,53 @@
+"""A Dask cluster as an executor."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Executor
+from contextlib import contextmanager
+from importlib import metadata
+from typing import Any
+
+from radiofix.core.errors import InputError
+
+CONNECT_WITHIN_S, WORKER_WITHIN_S = 10, 60
+
+
+@contextmanager
+def executor_for(cluster: str | None, executor: Any) -> Iterator[Executor | None]:
+    """Connect to the scheduler at an address, or take an executor or a Dask client as it is."""
+    if cluster is not None and executor is not None:
+        raise InputError("Give either cluster or executor, not both.")
+    if cluster is None:
+        yield executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+        return
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            "--cluster needs Dask. In radiofix's folder, run: pip install '.[cluster]'"
+        ) from None
+    logging.getLogger("distributed").setLevel(logging.ERROR)
+    try:
+        client = distributed.Client(cluster, timeout=CONNECT_WITHIN_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {cluster}: {error}") from None
+    with client:
+        _require_workers(client, cluster)
+        try:
+            yield client.get_executor(pure=False)
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise InputError(
+                f"The cluster at {cluster} did not finish: {str(error) or 'it went away.'}"
+            ) from None
+
+
+def _require_workers(client: Any, cluster: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=WORKER_WITHIN_S)
+    except TimeoutError:
+        raise InputError(f"The cluster has no worker. Start one: dask worker {cluster}") from None
+    own = metadata.version("radiofix")
+    for worker, version in client.run(metadata.version, "radiofix", on_error="return").items():
+        if version != own:
+            has = f"radiofix {version}" if isinstance(version, str) else "no radiofix"
+            raise InputError(f"The worker {worker} has {has}. Install radiofix {own} there.")

@@ -1,0 +1,55 @@
+"""Tables with pseudonyms in place of their devices."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+import polars as pl
+
+from radiofix.core.pseudonyms import is_randomised, load_key, pseudonym
+from radiofix.core.shelf import Shelf
+
+_ROWS_TO_DEAL = 1_000_000
+_DIGITS_IGNORED = 18  # The first two of a hash's twenty digits deal rows into 256 even piles.
+
+
+def under_pseudonyms(parts: Iterable[pl.DataFrame], *, reorder: bool) -> Iterator[pl.DataFrame]:
+    """Replace each device by its pseudonym, and add whether its address was randomised.
+
+    Devices in the order of their addresses would give those away a little, so `reorder` puts them
+    in that of their pseudonyms.
+    """
+    key = load_key()
+    renamed = (_renamed(table, key) for table in parts)
+    return _by_device(renamed) if reorder else renamed
+
+
+def _renamed(table: pl.DataFrame, key: bytes) -> pl.DataFrame:
+    devices, device = table["device"].unique().to_list(), pl.col("device")
+    return table.with_columns(
+        device.replace_strict(
+            devices, [pseudonym(d, key) for d in devices], return_dtype=pl.String
+        ),
+        randomised=device.replace_strict(
+            devices, list(map(is_randomised, devices)), return_dtype=pl.Boolean
+        ),
+    )
+
+
+def _by_device(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    shelf, waiting = Shelf(), list[pl.DataFrame]()
+    piles: dict[str, list[Callable[[], pl.DataFrame]]] = defaultdict(list)
+
+    def deal() -> None:
+        table = pl.concat(waiting)
+        waiting[:] = [table.head(0)]
+        for (name,), pile in table.group_by(pl.col("device").str.head(-_DIGITS_IGNORED).alias("")):
+            piles[str(name)].append(shelf.put(pile, rows=len(pile)))
+
+    for part in parts:
+        waiting.append(part)
+        if sum(map(len, waiting)) >= _ROWS_TO_DEAL:
+            deal()
+    deal()
+    yield waiting[0]  # It has the columns, also when there are no rows.
+    for name in sorted(piles):
+        yield pl.concat(take() for take in piles.pop(name)).sort("device", maintain_order=True)
