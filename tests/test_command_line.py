@@ -2,8 +2,12 @@ import io
 import json
 import os
 import pty
+import shutil
+import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -99,3 +103,47 @@ def test_simulate_replaces_its_own_files_but_not_an_edited_site(tmp_path):
         site.write("# mine\n")
     with pytest.raises(InputError, match="another folder"):
         radiofix.simulate("home", duration="20s", output=tmp_path)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("name", ["track.csv", "track.parquet"])
+def test_a_signal_stops_a_run_and_leaves_no_trace(inputs, tmp_path, name, number):
+    heard(range(0, 200_000, 50), (3, 5), noise=3).write_csv(tmp_path / "walk.csv")
+    (tmp_path / name).write_text("old")
+    before = sorted(tmp_path.iterdir())
+    line = [sys.executable, "-m", "radiofix", "track", *inputs, "--every", "20ms", "-o", name]
+    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+        while run.poll() is None and not any(
+            path.is_file() and path.stat().st_size
+            for draft in tmp_path.glob(".radiofix-*")
+            for path in (draft, *draft.glob("*"))
+        ):
+            time.sleep(0.01)
+        run.send_signal(number)
+        assert "Traceback" not in run.stderr.read()
+    assert run.returncode == 128 + number
+    assert sorted(tmp_path.iterdir()) == before
+    assert (tmp_path / name).read_text() == "old"
+
+
+@pytest.mark.parametrize("has_home", [True, False])
+def test_it_compiles_and_says_so_where_the_install_cannot_be_written(
+    command, inputs, tmp_path, has_home
+):
+    # A file in the way stops even root, whom permissions do not.
+    copy, home = tmp_path / "install" / "radiofix", tmp_path / "home"
+    shutil.copytree(Path(radiofix.__file__).parent, copy, ignore=lambda *_: ["__pycache__"])
+    for package in copy.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
+    home.mkdir() if has_home else home.touch()
+    env = {"PYTHONPATH": str(copy.parent), "HOME": str(home)}
+    first, second = (command("convert", "walk.csv", env=env) for _ in range(2))
+    assert "Compiling" in first.stderr
+    assert ("Compiling" in second.stderr) != has_home
+    assert first.stdout == second.stdout == command("convert", "walk.csv").stdout
+
+
+def test_check_draws_beside_its_findings(command, inputs, tmp_path):
+    result = command("check", *inputs, "--json")
+    assert json.loads(result.stdout)["expected_error_m"]["0"] > 0
+    assert (tmp_path / "anchors-accuracy.png").read_bytes().startswith(b"\x89PNG")

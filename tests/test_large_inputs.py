@@ -237,7 +237,7 @@ def test_a_file_reads_the_same_in_parts(pacing, tmp_path, form, encoding):
 
 def test_dates_that_no_part_can_tell_are_refused(pacing, tmp_path):
     spelled(pacing[0].head(5000)).write_csv(tmp_path / "r.csv")
-    with limits(SMALL), pytest.raises(InputError, match="line 2: .* --date-order"):
+    with limits(SMALL), pytest.raises(InputError, match=r"line 2: .* --date-order"):
         radiofix.track(tmp_path / "r.csv", site=site_of())
 
 

@@ -84,7 +84,7 @@ def test_a_resaved_file_reads_like_the_clean_one(read, content):
         ),
         ('{"time": ' + "[" * 9999, "nested more than 32"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
-        (gzip.compress(b" " * 20_000_000), "unpacks to over 16 MiB"),
+        (gzip.compress(b" " * 40_000_000), "unpacks to over 32 MiB"),
         (b"PK\x03\x04 cut short", "no xlsx workbook"),
         (CLEAN.replace("-", ""), "line 2: rssi is '60.*minus sign"),
         ('time,anchor,rssi\n"1,234",a,-60\n', "decimals or thousands"),

@@ -6,6 +6,7 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 from numpy.testing import assert_allclose
 
 import radiofix
@@ -76,10 +77,10 @@ def test_moving_back_is_the_transpose_of_moving_also_through_stairs_and_doors(ho
     cells = np.arange(len(grid.x), dtype=np.int32)
     belief, worth = np.random.default_rng(0).random((2, len(cells), GAITS), np.float32) ** 8
     sheet, back = new_sheet(len(cells)), np.empty_like(worth)
-    move(grid, cells, belief, 0.0, sheet)
+    njit(move)(grid, cells, belief, 0.0, sheet)
     onward = (sheet.mass.astype(float) * worth).sum()
     sheet.mass[:] = worth
-    move_back(grid, sheet, cells, back)
+    njit(move_back)(grid, sheet, cells, back)
     assert grid.portal_chance.any(axis=0).all()
     assert (back.astype(float) * belief).sum() == pytest.approx(onward, rel=1e-5)
 
@@ -116,7 +117,7 @@ def test_the_shadow_error_is_the_cramer_rao_bound():
     information = (
         jacobian @ jacobian.T / model.shadow_db2 + np.diag([1, 1, 0]) / layout.spacing_m**2
     )
-    found = shadow_error_m2(field, *(at[:2] - grid.origin), 1.2, 0.0)
+    found = njit(shadow_error_m2)(field, *(at[:2] - grid.origin), 1.2, 0.0)
     assert found == pytest.approx(np.trace(np.linalg.inv(information)[:2, :2]), rel=1e-3)
 
 

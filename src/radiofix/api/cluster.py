@@ -46,8 +46,12 @@ def _require_workers(client: Any, cluster: str) -> None:
         client.wait_for_workers(1, timeout=WORKER_WITHIN_S)
     except TimeoutError:
         raise InputError(f"The cluster has no worker. Start one: dask worker {cluster}") from None
-    own = metadata.version("radiofix")
+    own = _own_version()
     for worker, version in client.run(metadata.version, "radiofix", on_error="return").items():
         if version != own:
             has = f"radiofix {version}" if isinstance(version, str) else "no radiofix"
             raise InputError(f"The worker {worker} has {has}. Install radiofix {own} there.")
+
+
+def _own_version() -> str:
+    return metadata.version("radiofix")

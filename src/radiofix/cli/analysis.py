@@ -1,6 +1,5 @@
 """The commands that look at a finished track."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +36,7 @@ def score(
         date_order=date_order,
         columns=options.columns(column),
     )
-    print(json.dumps(scores.as_dict(), indent=2) if as_json else scores)
+    options.show(scores, as_json=as_json)
 
 
 def plot(

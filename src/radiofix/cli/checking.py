@@ -1,6 +1,5 @@
 """The command that looks for mistakes in a site and its anchors."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -44,5 +43,5 @@ def check(
         date_order=date_order,
         columns=options.columns(column),
     )
-    print(json.dumps(checkup.as_dict(), indent=2) if as_json else checkup)
+    options.show(checkup, as_json=as_json)
     print(f"Drew the accuracy to expect in {picture}.", file=sys.stderr)

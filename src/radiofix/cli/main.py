@@ -1,5 +1,6 @@
 """The entry point: the commands, and how their failures reach the terminal."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import typer
 
 from radiofix.cli import analysis, checking, conversion, positioning, serving, trying, walking
+from radiofix.cli.stopping import stoppable
 from radiofix.core.errors import InputError
 
 app = typer.Typer(
@@ -32,7 +34,8 @@ for command in (
     serving.serve,
     trying.simulate,
 ):
-    app.command()(command)
+    # The service stops in its own way, having first stored what it was sent.
+    app.command()(command if command is serving.serve else stoppable(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -53,6 +56,7 @@ def _radiofix(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     logging.basicConfig(format="radiofix: %(message)s")
     logging.getLogger("radiofix").setLevel(logging.INFO)
     try:
@@ -60,3 +64,5 @@ def main() -> None:
     except InputError as mistake:
         print(f"radiofix: error: {mistake}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # Nor is it worth a search on the way out.

@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
+import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -51,3 +52,7 @@ def columns(pairs: list[str] | None) -> dict[str, str]:
     return {
         field.strip().lower(): name for field, _, name in (p.partition("=") for p in pairs or [])
     }
+
+
+def show(found: Any, *, as_json: bool) -> None:
+    print(json.dumps(found.as_dict(), indent=2) if as_json else found)

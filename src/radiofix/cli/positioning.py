@@ -1,6 +1,5 @@
 """The commands that learn a site and place devices in it."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -135,4 +134,4 @@ def evaluate(
         date_order=date_order,
         columns=options.columns(column),
     )
-    print(json.dumps(found.as_dict(), indent=2) if as_json else found)
+    options.show(found, as_json=as_json)

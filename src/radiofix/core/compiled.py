@@ -1,11 +1,13 @@
 """The one way that radiofix compiles a hot loop."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar, cast
 
 import numpy as np
 from numba import njit
 from numba.core import event
+from numba.extending import register_jitable
 
 from radiofix.core.errors import log
 
@@ -27,7 +29,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         if not self.said and compiling.data["dispatcher"].__module__.startswith("radiofix."):
             self.said = True
             log.info(
-                "Compiling for this machine. This happens once, and takes up to half a minute."
+                "Compiling for this machine: once for each method, and in under half a minute."
             )
 
     def on_end(self, compiling: event.Event) -> None:
@@ -37,25 +39,44 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
+def _compiled(function: Function, **options: object) -> Function:
+    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    # Beside the source or else in the user's cache folder. With neither, each run compiles.
+    with suppress(RuntimeError, AttributeError):  # The latter, when compiling is switched off.
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads use every core."""
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def vector_kernel(function: Function) -> Function:
     """Compile as `kernel` does, for a loop whose speed rests on SIMD."""
-    compiler = njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
-    return cast(Function, compiler(function))
+    return _compiled(function, fastmath=_FAST_MATH)
 
 
-def inner_kernel(function: Function) -> Function:
+def lean_kernel(function: Function) -> Function:
     """Compile as `vector_kernel` does, for a function that allocates nothing.
 
     It then counts no references. Those counts are atomic, and threads that share a grid would
     spend longer on them than on the sums.
     """
-    compiler = njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, _nrt=False)
-    return cast(Function, compiler(function))
+    return _compiled(function, fastmath=_FAST_MATH, _nrt=False)
+
+
+def inner_kernel(function: Function) -> Function:
+    """Compile as `lean_kernel` does, for kernels to call. From Python it runs as Python.
+
+    The code that would take its arguments from Python is often slower to compile than it is.
+    LLVM must inline it. Otherwise the run that compiles calls one copy, and later runs another that
+    was optimised twice and orders its sums differently.
+    """
+    jitable = register_jitable(
+        fastmath=_FAST_MATH, _nrt=False, error_model="numpy", forceinline=True
+    )
+    return cast(Function, jitable(function))
 
 
 def inlined(function: Function) -> Function:

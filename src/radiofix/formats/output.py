@@ -1,18 +1,18 @@
 """Writing files: whole or not at all, and never over an input."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import polars as pl
 
 from radiofix.core.errors import InputError
+from radiofix.formats.drafts import draft_beside
 from radiofix.formats.escaping import escape
 from radiofix.formats.files import FilePath
 
@@ -58,19 +58,17 @@ def make_folder(path: FilePath) -> Path:
 def whole_file(path: FilePath) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only when all has been written."""
     target = Path(path).resolve()
-    draft = target.with_name(f".radiofix-{secrets.token_hex(6)}.part")
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)  # A private track stays private.
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+        with draft_beside(target, partial(Path.touch, exist_ok=False)) as draft:
+            with draft.open("r+b") as file:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)  # A private track stays private.
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_table(parts: Iterable[pl.DataFrame], output: Output) -> None:
@@ -95,7 +93,7 @@ def deliver(parts: Iterable[pl.DataFrame], output: Output | None) -> pl.DataFram
 
 def _write_parquet(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     # polars cannot append to a Parquet file, so the parts wait on disk, beside it.
-    with TemporaryDirectory(prefix=".radiofix-", dir=Path(file.name).parent) as folder:
+    with draft_beside(Path(file.name), partial(Path.mkdir, mode=0o700)) as folder:
         paths = []
         for i, part in enumerate(parts):
             paths.append(Path(folder, f"{i}.arrow"))

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from radiofix.core.arrays import Codes, Floats, Ints
-from radiofix.core.compiled import vector_kernel
+from radiofix.core.compiled import inner_kernel, vector_kernel
 from radiofix.core.layout import Layout
 from radiofix.core.packets import Packets
 from radiofix.core.vector_math import log
@@ -69,7 +69,7 @@ def _solve_all(
         xy[packet, 0], xy[packet, 1] = _descend(links, count, xy[packet, 0], xy[packet, 1], box)
 
 
-@vector_kernel
+@inner_kernel
 def _descend(
     links: Floats, count: int, x: float, y: float, box: tuple[float, float, float, float]
 ) -> tuple[float, float]:
@@ -104,7 +104,7 @@ def _descend(
     return x, y
 
 
-@vector_kernel
+@inner_kernel
 def _expand(links: Floats, count: int, x: float, y: float) -> Expansion:
     # Sums over anchors of u, its gradient g and its Hessian h, and of their products.
     u = uu = gx = gy = ugx = ugy = hxx = hxy = hyy = cxx = cxy = cyy = 0.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radiofix.core.arrays import Codes, Floats, Ints, Singles
-from radiofix.core.compiled import as_int, inner_kernel
+from radiofix.core.compiled import as_int, inner_kernel, lean_kernel
 from radiofix.core.vector_math import f32
 from radiofix.methods.bayes import estimates
 from radiofix.methods.bayes.estimates import Estimates, summarise
@@ -80,7 +80,7 @@ def smooth(
     return Estimates(rows, out.starts)
 
 
-@inner_kernel
+@lean_kernel
 def _smooth(
     grid: Grid,
     field: Field,
