@@ -3,8 +3,10 @@
 from benchmarks import tables
 from benchmarks.timings import (
     captures,
+    everything,
     fingerprints,
     gp,
+    large,
     lateration,
     mqtt,
     reading,
@@ -18,6 +20,13 @@ if __name__ == "__main__":
     tables.main(
         __doc__,
         [
+            everything.small_inputs,
+            everything.usual_inputs,
+            everything.tenfold_inputs,
+            large.many_days,
+            large.awkward_days,
+            large.cluster_speed,
+            large.stopping,
             tracker.tracker_command_speed,
             tracker.tracker_store_speed,
             lateration.lateration_speed,

@@ -2,11 +2,13 @@
 
 import numpy as np
 import polars as pl
+from scipy.spatial.transform import Rotation
 
 from radiofix import Site
 from radiofix.formats.readings import read_readings
 from radiofix.formats.times import Dialect
 
+ROTATION = ["qx", "qy", "qz", "qw"]
 CORNERS = {"a": (0, 0), "b": (10, 0), "c": (10, 8), "d": (0, 8), "e": (5, 4), "f": (5, 0)}
 
 
@@ -34,3 +36,15 @@ def as_readings(table, anchor_ids=None):
 
 def points(track):
     return track.select("x", "y").to_numpy()
+
+
+def phone_walk(rate_hz=50, cadence_hz=1.8, bounce=3.0, bearing=0, pitch=20, seconds=30):
+    rng = np.random.default_rng(0)
+    time = np.cumsum(rng.uniform(0.5, 1.5, seconds * rate_hz)) / rate_hz
+    up = 9.81 + bounce * np.sin(2 * np.pi * cadence_hz * time) + rng.normal(0, 0.05, len(time))
+    pose = Rotation.from_euler("ZX", [-bearing, pitch], degrees=True)
+    columns = {"time": time}
+    columns |= zip(["ax", "ay", "az"], pose.inv().apply(np.outer(up, [0, 0, 1])).T, strict=True)
+    steady = [0.0, 0.0, 0.0, *pose.inv().apply([0, 20, -40]), *pose.as_quat()]
+    names = ["gx", "gy", "gz", "mx", "my", "mz", *ROTATION]
+    return pl.DataFrame(columns).with_columns(**dict(zip(names, steady, strict=True)))

@@ -9,22 +9,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from polars.testing import assert_frame_equal
 
 import radiofix
 from radiofix import InputError
-
-
-def local_cluster(workers):
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        processes=True,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-    )
+from tests.cluster import local_cluster
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +78,7 @@ def test_workers_are_sent_no_device_id(store):
 
     with Watched() as executor:
         radiofix.track(store.readings, site=store.site, executor=executor)
-    assert b"sensor-" in sent[0]
+    assert b"sensor-" in sent[-1]
     assert not any(b"shopper" in job for job in sent)
 
 

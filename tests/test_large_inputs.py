@@ -19,6 +19,7 @@ from polars.testing import assert_frame_equal
 import radiofix
 from radiofix import InputError
 from radiofix.formats.readings import read_traffic
+from radiofix.formats.strangers import Strangers
 from radiofix.formats.times import Dialect
 from tests import capture_writer as w
 from tests.scenes import CORNERS, as_readings, heard, points, site_of
@@ -32,6 +33,8 @@ SMALL = {
     "formats.sources.PART_ROWS": 1100,
     "methods.bayes.replay.WINDOW_READINGS": 5000,
     "methods.bayes.replay.BUNDLE_LINKS": 2000,
+    "formats.positions._ROWS_AT_ONCE": 900,
+    "core.tracks.GROUP_ROWS": 500,
     "api.naming._ROWS_TO_DEAL": 500,
 }
 PIECES = {"core.stays.PIECE_S": 700.0}
@@ -94,7 +97,7 @@ def test_the_merge_sort_equals_pythons(rows, part, run, block):
     table = pl.DataFrame(rows, ["device", "time", "anchor", "rssi"], orient="row")
     sizes = {"formats.sources.PART_ROWS": part, "core.sorting.RUN_ROWS": run}
     with limits(SMALL | sizes | {"core.sorting.BLOCK_ROWS": block}):
-        traffic = read_traffic(table, Dialect(time_unit="s"), anchor_ids="ab", align_clocks=False)
+        traffic = read_traffic(table, Dialect(time_unit="s"), Strangers("ab"), align_clocks=False)
     found = [
         (name, batch.time[i], "ab"[batch.anchor[i]], batch.rssi[i])
         for batch in traffic
@@ -191,6 +194,38 @@ def test_the_cuts_in_a_long_stay_do_not_show(pacing, options, within_m, monkeypa
     same(cut.select("time", "device"), whole.select("time", "device"))
     assert np.nanmax(np.abs(points(cut) - points(whole))) <= within_m + 1e-9
     assert within_m > 0.01 or cut["zone"].equals(whole["zone"])
+
+
+def test_a_track_read_in_parts_gives_the_same_visits_and_report(store, tmp_path):
+    track = radiofix.track(store.readings, site=store.site)
+    track.sample(fraction=1, shuffle=True, seed=0).write_csv(path := tmp_path / "track.csv")
+
+    def analysed(source):
+        devices = ["SHOPPER-003"]
+        radiofix.report(source, site=store.site, output=tmp_path / "r.html", devices=devices)
+        calls = (radiofix.visits, radiofix.dwell, radiofix.flows, radiofix.occupancy)
+        heat = radiofix.heat_map(source, site=store.site)["0"].seconds
+        tables = [call(source, site=store.site) for call in calls]
+        return (tmp_path / "r.html").read_text(), *tables, pl.DataFrame(heat)
+
+    page, *tables = analysed(track)
+    with limits(SMALL):
+        found, *others = analysed(path)
+    assert found == page
+    for table, other in zip(tables, others, strict=True):
+        same(other, table)
+
+
+def test_check_finds_the_same_across_batches(store):
+    first, second = store.readings["anchor"].value_counts(sort=True)["anchor"].head(2)
+    anchor = pl.col("anchor")
+    rows = store.readings.with_columns(
+        pl.col("time") + 5 * (anchor == first), anchor.replace(second, "typo")
+    )
+    with limits(SMALL):
+        found = radiofix.check(rows, site=store.site)
+    assert found == radiofix.check(rows, site=store.site)
+    assert {"clock", "stranger", "silent"} <= {finding.kind for finding in found.findings}
 
 
 def test_each_fault_is_told_once_with_its_whole_count(pacing, tmp_path, caplog):
@@ -294,7 +329,13 @@ def test_memory_does_not_grow_with_the_input(tmp_path, devices):
         return peak
 
     with limits(
-        SMALL | PIECES | {"core.sorting.BLOCK_ROWS": 1000, "core.sorting.RUN_ROWS": 20_000}
+        SMALL
+        | PIECES
+        | {
+            "core.sorting.BLOCK_ROWS": 1000,
+            "core.sorting.RUN_ROWS": 20_000,
+            "core.traffic._GLIMPSE": 5000,
+        }
     ):
         _, small, large = map(peak_bytes, (500, 20_000, 60_000))
     assert large - small < 8 * 40_000 * len(CORNERS)  # A reading in memory takes 28 bytes.

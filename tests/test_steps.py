@@ -7,28 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
-from scipy.spatial.transform import Rotation
 
 from benchmarks.experiments.steps import counts
 from radiofix.api.walking import read_steps, steps
 from radiofix.core.errors import InputError
 from radiofix.formats.times import Dialect
 from radiofix.motion.detection import bounces
+from tests.scenes import ROTATION, phone_walk
 
-ROTATION = ["qx", "qy", "qz", "qw"]
 ACCELERATION = pl.col("ax", "ay", "az")
-
-
-def walk(rate_hz=50, cadence_hz=1.8, bounce=3.0, bearing=0, pitch=20, seconds=30):
-    rng = np.random.default_rng(0)
-    time = np.cumsum(rng.uniform(0.5, 1.5, seconds * rate_hz)) / rate_hz
-    up = 9.81 + bounce * np.sin(2 * np.pi * cadence_hz * time) + rng.normal(0, 0.05, len(time))
-    pose = Rotation.from_euler("ZX", [-bearing, pitch], degrees=True)
-    columns = {"time": time}
-    columns |= zip(["ax", "ay", "az"], pose.inv().apply(np.outer(up, [0, 0, 1])).T, strict=True)
-    steady = [0.0, 0.0, 0.0, *pose.inv().apply([0, 20, -40]), *pose.as_quat()]
-    names = ["gx", "gy", "gz", "mx", "my", "mz", *ROTATION]
-    return pl.DataFrame(columns).with_columns(**dict(zip(names, steady, strict=True)))
 
 
 @given(st.lists(st.floats(-3, 3), max_size=60), st.integers(1, 6))
@@ -46,12 +33,12 @@ def test_bounces_equal_the_ranges_between_falls(values, shortest):
     ("rate_hz", "cadence_hz"), [(10, 1.8), *product([20, 50, 400], [1.0, 1.8, 3.0])]
 )
 def test_steps_are_counted_at_any_rate_and_pace(rate_hz, cadence_hz):
-    imu = walk(rate_hz, cadence_hz)
+    imu = phone_walk(rate_hz, cadence_hz)
     assert len(steps(imu)) == pytest.approx(cadence_hz * imu["time"][-1], abs=2)
 
 
 def test_a_still_phone_takes_no_steps_but_is_recorded():
-    imu = walk(bounce=0)
+    imu = phone_walk(bounce=0)
     found = read_steps(imu, Dialect())
     assert (len(found.time), found.device.names) == (0, ("device",))
     assert_allclose(found.recorded, [[imu["time"][0], imu["time"][-1]]])
@@ -61,19 +48,19 @@ def test_a_still_phone_takes_no_steps_but_is_recorded():
 @pytest.mark.parametrize("left_out", [[], ROTATION])
 @pytest.mark.parametrize(("bearing", "pitch"), [(0, 0), (90, 30), (-135, 90)])
 def test_steps_go_where_the_phone_points(left_out, bearing, pitch):
-    found = steps(walk(bearing=bearing, pitch=pitch).drop(left_out))
+    found = steps(phone_walk(bearing=bearing, pitch=pitch).drop(left_out))
     assert_allclose(np.degrees(np.arctan2(found["dx"], found["dy"].to_numpy())), bearing, atol=2)
     assert found["length"].median() == pytest.approx(0.7, abs=0.1)
 
 
 def test_without_a_compass_there_is_no_heading():
-    found = steps(walk().drop(*ROTATION, "mx", "my", "mz"))
+    found = steps(phone_walk().drop(*ROTATION, "mx", "my", "mz"))
     assert found["dx"].null_count() == found["dy"].null_count() == len(found) > 0
 
 
 @pytest.mark.parametrize("left_out", [[], ROTATION])
 def test_cutting_a_recording_short_changes_no_earlier_step(left_out):
-    imu = walk(rate_hz=30).drop(left_out).filter(~pl.col("time").is_between(9, 13))
+    imu = phone_walk(rate_hz=30).drop(left_out).filter(~pl.col("time").is_between(9, 13))
     imu = imu.with_columns(gz=pl.col("time").sin())
     whole = steps(imu)
     assert not whole["time"].is_between(9, 13).any()
@@ -83,15 +70,15 @@ def test_cutting_a_recording_short_changes_no_earlier_step(left_out):
 
 
 def test_devices_are_kept_apart_whatever_the_order_of_rows():
-    a, b = (walk(cadence_hz=hz).with_columns(device=pl.lit(f"0{hz}")) for hz in (1.5, 2))
+    a, b = (phone_walk(cadence_hz=hz).with_columns(device=pl.lit(f"0{hz}")) for hz in (1.5, 2))
     mixed = pl.concat([b, a]).sample(fraction=1, shuffle=True, seed=0)
     assert_frame_equal(steps(mixed), pl.concat([steps(a), steps(b)]))
     assert_frame_equal(steps([b, a, b]), steps(mixed))
 
 
 def test_written_steps_are_read_back(tmp_path):
-    steps(walk(), output=tmp_path / "steps.csv")
-    assert_frame_equal(steps(tmp_path / "steps.csv"), steps(walk()))
+    steps(phone_walk(), output=tmp_path / "steps.csv")
+    assert_frame_equal(steps(tmp_path / "steps.csv"), steps(phone_walk()))
 
 
 def test_a_steps_table_needs_only_a_length_or_a_move():
@@ -115,7 +102,7 @@ def test_a_steps_table_needs_only_a_length_or_a_move():
 )
 def test_a_mistake_is_named(spoil, cause):
     with pytest.raises(InputError, match=cause):
-        steps(spoil(walk()))
+        steps(spoil(phone_walk()))
 
 
 def test_real_walks_are_counted(needs_data):

@@ -1,5 +1,7 @@
 """Timing."""
 
+import os
+import secrets
 import subprocess
 import sys
 import time
@@ -14,20 +16,29 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def best_seconds(work: Callable[[], object], *, budget_s: float = 2.0) -> float:
-    """Return the quickest of at least three runs, which leaves compiling out."""
-    runs: list[float] = []
-    while len(runs) < 3 or sum(runs[1:]) < budget_s:
+def best_seconds(work: Callable[[], object], *, budget_s: float = 2.0, runs: int = 3) -> float:
+    """Return the quickest of at least so many runs, which leaves compiling out."""
+    times: list[float] = []
+    while len(times) < runs or sum(times[1:]) < budget_s:
         start = time.perf_counter()
         work()
-        runs.append(time.perf_counter() - start)
-    return min(runs)
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
-def run_command(arguments: Sequence[str], folder: Path) -> tuple[float, float]:
+def run_command(arguments: Sequence[str], folder: Path, **environment: str) -> tuple[float, float]:
     """Run radiofix in a folder, and return its seconds and its peak memory in MB."""
     # A child's peak starts at its parent's, so a small process in between does the measuring.
     line = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "radiofix", *arguments]
-    report = subprocess.run(line, cwd=folder, capture_output=True, text=True, check=True)
+    report = subprocess.run(
+        line, cwd=folder, env=os.environ | environment, capture_output=True, text=True, check=True
+    )
     seconds, peak_kb = map(float, report.stdout.split())
     return seconds, peak_kb / 1000
+
+
+def fresh_seed() -> int:
+    """Nothing can have been tuned to a store that is new. RADIOFIX_SEED repeats one."""
+    seed = int(os.environ.get("RADIOFIX_SEED") or 1000 + secrets.randbelow(10**6))
+    print(f"Seed {seed}", flush=True)
+    return seed

@@ -1,6 +1,6 @@
 """Where time was spent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,15 +27,26 @@ class HeatMap:
         (left, bottom), (rows, columns) = self.corner, self.seconds.shape
         return left, bottom, left + columns * self.cell_m, bottom + rows * self.cell_m
 
+    def __add__(self, other: Self) -> Self:
+        return replace(self, seconds=self.seconds + other.seconds)
+
     @classmethod
     def of(
-        cls, timeline: Timeline, floor: int, counted: Bools, cell_m: float | None = None
+        cls,
+        timeline: Timeline,
+        floor: int,
+        counted: Bools,
+        extent: Floats,
+        cell_m: float | None = None,
     ) -> Self:
-        """Add up the counted rows' seconds, so that a talkative device weighs no more."""
+        """Add up the counted rows' seconds, so that a talkative device weighs no more.
+
+        `extent` is two corners of the whole track, for a site with no outline.
+        """
         site, rows = timeline.site, counted & (timeline.floor == floor)
         xy = timeline.xy[rows]
         known = site.floors[floor].outline if site.floors else [(a.x, a.y) for a in site.anchors]
-        extremes = [xy.min(axis=0), xy.max(axis=0)] if len(xy) and not site.floors else []
+        extremes = list(extent) if np.isfinite(extent).all() and not site.floors else []
         low, high = np.reshape(shapely.MultiPoint([*known, *extremes] or [(0, 0)]).bounds, (2, 2))
         longest_m = max((high - low).max(), 1.0)
         cell_m = float(longest_m / _USUAL_CELLS) if cell_m is None else cell_m

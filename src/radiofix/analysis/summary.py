@@ -1,6 +1,8 @@
 """The aggregates that a report shows. None of them names a device."""
 
+from collections import Counter
 from dataclasses import dataclass
+from operator import add
 from typing import Self
 
 import numpy as np
@@ -8,15 +10,25 @@ import polars as pl
 
 from radiofix.analysis.crowd import FIXED, PASSING, VISITOR, kinds_of
 from radiofix.analysis.heat import HeatMap
-from radiofix.analysis.timeline import Timeline
-from radiofix.analysis.visits import bin_edges, dwell_of, flows_of, mean_present, runs_of, visits_of
+from radiofix.analysis.timeline import Timeline, timelines
+from radiofix.analysis.visits import (
+    bin_edges,
+    dwell_of,
+    flows_of,
+    joined_runs,
+    mean_present,
+    runs_of,
+    visits_of,
+)
 from radiofix.core.arrays import Floats
 from radiofix.core.pseudonyms import is_randomised
 from radiofix.core.site import Site
+from radiofix.core.tracks import Tracks
 
 _EARLIEST_EPOCH_S = 5e8
 _BINS_S = (10, 30, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
 _MOST_BINS = 60
+_WIDEST_RADIUS_MM = 500_000
 _QUARTER_HOUR_S = 900.0  # Every time zone is a whole number of these from UTC.
 
 
@@ -45,44 +57,74 @@ class Summary:
     p90_radius_m: float | None
 
     @classmethod
-    def of(cls, timeline: Timeline, *, rows: int, placed: int) -> Self:
-        site, kind = timeline.site, kinds_of(timeline)
-        runs = runs_of(timeline)
-        runs = runs.filter(kind[runs["device"].to_numpy()] == VISITOR)
+    def of(cls, tracks: Tracks, site: Site) -> Self:
+        tally = _Tally(site, tracks.extent)
+        for timeline in timelines(tracks, site):
+            tally.add(timeline)
+        _, runs = joined_runs(tally.runs)
         stays = runs.group_by("stay").agg(pl.min("enter"), pl.max("leave"))
         lengths = (stays["leave"] - stays["enter"]).to_numpy()
-        span = (float(timeline.time.min()), float(timeline.time.max()))
+        span = tally.span
         bin_s = next(
             (s for s in _BINS_S if span[1] - span[0] <= s * _MOST_BINS),
             (span[1] - span[0]) / _MOST_BINS,
         )
-        on_calendar = timeline.dated or span[0] >= _EARLIEST_EPOCH_S
-        counted = (kind == VISITOR)[timeline.row_device]
-        flags = [flag for flag in map(is_randomised, timeline.device_ids) if flag is not None]
-        radius = timeline.radius[counted & ~np.isnan(timeline.radius)]
-        median_m, p90_m = np.quantile(radius, [0.5, 0.9]).tolist() if len(radius) else (None, None)
+        on_calendar = tracks.dated or span[0] >= _EARLIEST_EPOCH_S
+        others, randomised = tally.addresses[False], tally.addresses[True]
         edges = bin_edges(stays, bin_s)
         return cls(
             site=site,
             span=span,
             on_calendar=on_calendar,
-            visitors=int((kind == VISITOR).sum()),
-            fixed=int((kind == FIXED).sum()),
-            passing=int((kind == PASSING).sum()),
-            randomised_share=float(np.mean(flags)) if flags else None,
+            visitors=int(tally.kinds[VISITOR]),
+            fixed=int(tally.kinds[FIXED]),
+            passing=int(tally.kinds[PASSING]),
+            randomised_share=randomised / (randomised + others) if randomised or others else None,
             median_visit_s=float(np.median(lengths)) if len(lengths) else None,
             visitor_seconds=float(lengths.sum()),
-            heat=[HeatMap.of(timeline, floor, counted) for floor in range(len(site.floor_ids))],
+            heat=tally.heat,
             dwell=dwell_of(visits_of(runs, site), site),
             flows=flows_of(runs),
             edges=edges,
             present=mean_present(stays, edges),
             by_hour=_by_hour(stays, site.timezone) if on_calendar and len(stays) else None,
-            rows=rows,
-            placed_share=placed / rows,
-            median_radius_m=median_m,
-            p90_radius_m=p90_m,
+            rows=tracks.rows,
+            placed_share=tracks.placed / tracks.rows,
+            median_radius_m=tally.radius_m(0.5),
+            p90_radius_m=tally.radius_m(0.9),
         )
+
+
+class _Tally:
+    """What adds up over the timelines, each of which holds its devices whole."""
+
+    def __init__(self, site: Site, extent: Floats) -> None:
+        self.runs: list[tuple[tuple[str, ...], pl.DataFrame]] = []
+        self.heat: list[HeatMap] = []
+        self.kinds, self.addresses = Counter[int](), Counter[bool | None]()
+        self.span = np.inf, -np.inf
+        self._floors, self._extent = range(len(site.floor_ids)), extent
+        self._radii = np.zeros(_WIDEST_RADIUS_MM + 1, np.int64)
+
+    def add(self, timeline: Timeline) -> None:
+        kind, runs = kinds_of(timeline), runs_of(timeline)
+        self.runs.append(
+            (timeline.device_ids, runs.filter(kind[runs["device"].to_numpy()] == VISITOR))
+        )
+        self.kinds.update(kind.tolist())
+        self.addresses.update(map(is_randomised, timeline.device_ids))
+        first, last = self.span
+        self.span = float(timeline.time.min(initial=first)), float(timeline.time.max(initial=last))
+        counted = (kind == VISITOR)[timeline.row_device]
+        heat = [HeatMap.of(timeline, floor, counted, self._extent) for floor in self._floors]
+        self.heat = list(map(add, self.heat, heat)) or heat
+        radius = timeline.radius[counted & ~np.isnan(timeline.radius)]
+        millimetres = np.clip(radius * 1000, 0, _WIDEST_RADIUS_MM).round().astype(np.int64)
+        self._radii += np.bincount(millimetres, minlength=len(self._radii))
+
+    def radius_m(self, share: float) -> float | None:
+        below = np.cumsum(self._radii)
+        return float(np.searchsorted(below, share * below[-1]) / 1000) if below[-1] else None
 
 
 def _by_hour(stays: pl.DataFrame, timezone: str) -> Floats:

@@ -1,6 +1,8 @@
 """A track as time spent: each row with its zone and the seconds that it stands for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,9 +11,11 @@ from radiofix.core.arrays import Bools, Codes, Floats, Ints, group_by, owners_of
 from radiofix.core.errors import InputError, suggestion
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.ids import Labels
+from radiofix.core.parallel import in_parallel
 from radiofix.core.positions import Positions
 from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.core.site import Site
+from radiofix.core.tracks import Tracks
 from radiofix.core.zones import no_history, with_zones, zone_map
 
 _STRAYED_M2 = 25.0  # The squared radius grows by this much within about ten silent seconds.
@@ -68,6 +72,10 @@ class Timeline:
     @property
     def row_device(self) -> Codes:
         return self.device[owners_of(self.starts)]
+
+
+def timelines(tracks: Tracks, site: Site, away_after_s: float = AWAY_AFTER_S) -> Iterator[Timeline]:
+    return in_parallel(partial(Timeline.of, site=site, away_after_s=away_after_s), tracks, ahead=2)
 
 
 def _placed_in_order(track: Positions, devices: Labels) -> Ints:

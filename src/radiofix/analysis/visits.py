@@ -1,5 +1,7 @@
 """Stays in zones, and what they add up to: dwell, occupancy and flows. Times are seconds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 import shapely
@@ -7,6 +9,7 @@ import shapely
 from radiofix.analysis.timeline import Timeline
 from radiofix.core.arrays import Floats, owners_of
 from radiofix.core.errors import InputError
+from radiofix.core.ids import Labels
 from radiofix.core.layout import polygon
 from radiofix.core.site import Site
 
@@ -26,6 +29,16 @@ def runs_of(timeline: Timeline) -> pl.DataFrame:
         timeline.seconds[lasts] > 0, np.roll(timeline.time[firsts], -1), timeline.time[lasts]
     )
     return pl.DataFrame(columns | {"enter": timeline.time[firsts], "leave": leave})
+
+
+def joined_runs(
+    parts: Sequence[tuple[tuple[str, ...], pl.DataFrame]],
+) -> tuple[Labels, pl.DataFrame]:
+    """Join the runs of several timelines, each given with its devices' ids."""
+    device = Labels.joined([Labels(ids, runs["device"].to_numpy()) for ids, runs in parts])
+    opens = pl.col("stay").diff().fill_null(1) != 0
+    joined = pl.concat(runs.with_columns(opens) for _, runs in parts)
+    return device, joined.with_columns(pl.col("stay").cum_sum(), device=device.codes)
 
 
 def visits_of(runs: pl.DataFrame, site: Site) -> pl.DataFrame:

@@ -1,13 +1,20 @@
 """What a track says of its visitors: visits, dwell, occupancy, flows and heat."""
 
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
-import numpy as np
 import polars as pl
 
 from radiofix.analysis.heat import HeatMap
-from radiofix.analysis.timeline import Timeline
-from radiofix.analysis.visits import bin_edges, dwell_of, flows_of, mean_present, runs_of, visits_of
+from radiofix.analysis.timeline import timelines
+from radiofix.analysis.visits import (
+    bin_edges,
+    dwell_of,
+    flows_of,
+    joined_runs,
+    mean_present,
+    runs_of,
+    visits_of,
+)
 from radiofix.api.inputs import SiteSource
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError
@@ -16,7 +23,7 @@ from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.core.site import Site
 from radiofix.formats.files import Sources
 from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
-from radiofix.formats.positions import TRACK, id_column, read_positions, time_column
+from radiofix.formats.positions import id_column, read_tracks, time_column
 from radiofix.formats.site_file import read_site
 from radiofix.formats.times import Dialect
 
@@ -37,22 +44,19 @@ def visits(  # type: ignore[misc]
     A gap in the track of up to `away_after` is part of the stay; a longer one ends it.
     """
     check_output(output, [track, site], TABLE_SUFFIXES)
-    timeline = _zoned(track, site, seconds(away_after, "--away-after"))
-    found = visits_of(runs_of(timeline), timeline.site)
+    runs = _runs(track, _zoned(site), seconds(away_after, "--away-after"))
+    found = visits_of(runs.table, runs.site)
     enter, leave = (
-        time_column(found[c].to_numpy(), dated=timeline.dated).alias(c) for c in ("enter", "leave")
+        time_column(found[c].to_numpy(), dated=runs.dated).alias(c) for c in ("enter", "leave")
     )
-    device = id_column("device", Labels(timeline.device_ids, found["device"].to_numpy()))
-    return deliver(
-        [_named(found, timeline.site, "zone").with_columns(device, enter, leave)], output
-    )
+    device = id_column("device", Labels(runs.device_ids, found["device"].to_numpy()))
+    return deliver([_named(found, runs.site, "zone").with_columns(device, enter, leave)], output)
 
 
 def dwell(track: Sources, *, site: SiteSource) -> pl.DataFrame:
     """Return `zone, visits, devices, seconds, mean_seconds, median_seconds`, the busiest first."""
-    timeline = _zoned(track, site)
-    found = dwell_of(visits_of(runs_of(timeline), timeline.site), timeline.site)
-    return _named(found, timeline.site, "zone")
+    runs = _runs(track, _zoned(site))
+    return _named(dwell_of(visits_of(runs.table, runs.site), runs.site), runs.site, "zone")
 
 
 def occupancy(track: Sources, *, site: SiteSource, every: Duration = "1m") -> pl.DataFrame:
@@ -60,12 +64,11 @@ def occupancy(track: Sources, *, site: SiteSource, every: Duration = "1m") -> pl
 
     The rows with no zone are for the whole site.
     """
-    timeline = timeline_of(track, site)
-    runs, zones = runs_of(timeline), timeline.site.zones
-    edges = bin_edges(runs, seconds(every, "every"), len(zones) + 1)
-    found = visits_of(runs, timeline.site)
-    spans = {None: runs} | {zone.id: found.filter(zone=i) for i, zone in enumerate(zones)}
-    time = time_column(edges[:-1], dated=timeline.dated).to_frame()
+    runs, plan, _, dated = _runs(track, read_site(site))
+    edges = bin_edges(runs, seconds(every, "every"), len(plan.zones) + 1)
+    found = visits_of(runs, plan)
+    spans = {None: runs} | {zone.id: found.filter(zone=i) for i, zone in enumerate(plan.zones)}
+    time = time_column(edges[:-1], dated=dated).to_frame()
     return pl.concat(
         time.with_columns(zone=pl.lit(zone, pl.String), devices=mean_present(own, edges))
         for zone, own in spans.items()
@@ -74,29 +77,41 @@ def occupancy(track: Sources, *, site: SiteSource, every: Duration = "1m") -> pl
 
 def flows(track: Sources, *, site: SiteSource) -> pl.DataFrame:
     """Return `origin, destination, moves`: how often one innermost zone followed another."""
-    timeline = _zoned(track, site)
-    return _named(flows_of(runs_of(timeline)), timeline.site, "origin", "destination")
+    runs = _runs(track, _zoned(site))
+    return _named(flows_of(runs.table), runs.site, "origin", "destination")
 
 
 def heat_map(
     track: Sources, *, site: SiteSource, cell_m: float | None = None
 ) -> dict[str, HeatMap]:
     """Return, for each floor, the seconds spent in each cell."""
-    timeline = timeline_of(track, site)
-    everyone, floors = np.ones(len(timeline.time), bool), timeline.site.floor_ids
-    return {name: HeatMap.of(timeline, i, everyone, cell_m) for i, name in enumerate(floors)}
+    plan, heat = read_site(site), dict[str, HeatMap]()
+    tracks = read_tracks(track, Dialect(timezone=plan.timezone))
+    for timeline in timelines(tracks, plan):
+        for floor, name in enumerate(plan.floor_ids):
+            own = HeatMap.of(timeline, floor, timeline.floor >= 0, tracks.extent, cell_m)
+            heat[name] = heat[name] + own if name in heat else own
+    return heat
 
 
-def timeline_of(track: Sources, site: SiteSource, away_after_s: float = AWAY_AFTER_S) -> Timeline:
-    plan = read_site(site)
-    positions = read_positions(track, TRACK, Dialect(timezone=plan.timezone))
-    return Timeline.of(positions, plan, away_after_s=away_after_s)
+class _Runs(NamedTuple):
+    table: pl.DataFrame
+    site: Site
+    device_ids: tuple[str, ...]
+    dated: bool
 
 
-def _zoned(track: Sources, site: SiteSource, away_after_s: float = AWAY_AFTER_S) -> Timeline:
+def _runs(track: Sources, site: Site, away_after_s: float = AWAY_AFTER_S) -> _Runs:
+    tracks = read_tracks(track, Dialect(timezone=site.timezone))
+    parts = [(own.device_ids, runs_of(own)) for own in timelines(tracks, site, away_after_s)]
+    device, table = joined_runs(parts)
+    return _Runs(table, site, device.names, tracks.dated)
+
+
+def _zoned(site: SiteSource) -> Site:
     if not (plan := read_site(site)).zones:
         raise InputError("The site has no zones. Add [[zones]], each with an id and an outline.")
-    return timeline_of(track, plan, away_after_s)
+    return plan
 
 
 def _named(table: pl.DataFrame, site: Site, *columns: str) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """What is wrong with a site, or with the anchors behind some readings."""
 
 from collections.abc import Mapping
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 
@@ -13,13 +14,13 @@ from radiofix.analysis.checks.timing import wrong_clocks
 from radiofix.api.inputs import SiteSource
 from radiofix.core.errors import quietly
 from radiofix.core.layout import Layout
-from radiofix.core.presence import AWAY_AFTER_S
+from radiofix.core.stays import Stays
 from radiofix.core.walkable import Walkable
 from radiofix.formats.files import FilePath, Sources
 from radiofix.formats.output import check_output
-from radiofix.formats.readings import read_readings
+from radiofix.formats.readings import read_traffic
 from radiofix.formats.site_file import read_site
-from radiofix.formats.strangers import of_anchors
+from radiofix.formats.strangers import NoKnownAnchor, Strangers
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.bayes.recording import Recorded
 from radiofix.methods.bayes.stage import Stage
@@ -79,22 +80,23 @@ def _anchor_faults(
     layout: Layout, sources: Sources, dialect: Dialect
 ) -> tuple[list[Finding], list[str]]:
     """Return the findings, and notes on what could not be checked."""
-    recording = read_readings(sources, dialect, align_clocks=False)
-    findings = list(faults.strangers(layout, recording.readings))
-    if sum(len(found.ids) for found in findings) == len(set(recording.readings.anchor.tolist())):
+    strangers = Strangers(layout.anchor_ids, quiet=True)
+    try:
+        traffic = read_traffic(sources, dialect, strangers, align_clocks=False)
+    except NoKnownAnchor:
+        findings = list(faults.strangers(strangers.readings, layout.anchor_ids, layout))
         return findings, ["None of the site's anchors is in the readings, so none was checked."]
-    readings = of_anchors(recording.readings, layout.anchor_ids)[1]
-    findings += faults.unheard(readings)
-    if recording.lone:
+    unused = tuple(compress(layout.anchor_ids, traffic.heard[0] == 0))
+    findings = [*faults.strangers(strangers.readings, unused, layout), *faults.unheard(unused)]
+    if traffic.lone:
         return findings, ["Scans without times cannot show a stuck or misplaced anchor."]
-    clocks, readings = wrong_clocks(readings)
-    readings = readings.split_at(AWAY_AFTER_S)
+    clocks, traffic = wrong_clocks(traffic)
     with quietly():  # The findings say what the tracker would warn of.
-        tracker = Recorded.unlearned(Stage.of(layout, None, None, live=False), [readings])
+        tracker = Recorded.unlearned(Stage.of(layout, None, None, live=False), traffic)
     mistimed = {name for found in clocks for name in found.ids}
     findings += clocks
-    findings += (f for f in faults.failing(tracker, readings) if f.ids[0] not in mistimed)
-    misplaced, judged = moves.moves(tracker, readings)
+    findings += (f for f in faults.failing(tracker, traffic) if f.ids[0] not in mistimed)
+    misplaced, judged = moves.moves(tracker, Stays(traffic=traffic))
     findings += misplaced
     if judged.sum() < moves.FEWEST_ANCHORS:
         return findings, [

@@ -1,24 +1,26 @@
-"""A Dask cluster as an executor."""
+"""Who does the tracking: this machine, an executor, or a Dask cluster."""
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import partial
 from importlib import metadata
 from typing import Any
 
 from radiofix.core.errors import InputError
+from radiofix.core.parallel import Spread, in_parallel, on_executor
 
 CONNECT_WITHIN_S, WORKER_WITHIN_S = 10, 60
 
 
 @contextmanager
-def executor_for(cluster: str | None, executor: Any) -> Iterator[Executor | None]:
-    """Connect to the scheduler at an address, or take an executor or a Dask client as it is."""
+def workers(cluster: str | None, executor: Any) -> Iterator[Spread]:
+    """Yield a scheduler's workers, those of an executor or a Dask client, or else the cores."""
     if cluster is not None and executor is not None:
         raise InputError("Give either cluster or executor, not both.")
     if cluster is None:
-        yield executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+        yield in_parallel if executor is None else _spread_over(executor)
         return
     try:
         import distributed
@@ -34,11 +36,16 @@ def executor_for(cluster: str | None, executor: Any) -> Iterator[Executor | None
     with client:
         _require_workers(client, cluster)
         try:
-            yield client.get_executor(pure=False)
+            yield _spread_over(client)
         except (distributed.KilledWorker, CancelledError) as error:
             raise InputError(
                 f"The cluster at {cluster} did not finish: {str(error) or 'it went away.'}"
             ) from None
+
+
+def _spread_over(executor: Any) -> Spread:
+    is_client = hasattr(executor, "get_executor")
+    return partial(on_executor, executor.get_executor(pure=False) if is_client else executor)
 
 
 def _require_workers(client: Any, cluster: str) -> None:

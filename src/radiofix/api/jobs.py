@@ -1,18 +1,17 @@
 """One run of a method, from readings to the track's table."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from radiofix.core import stays as cutting
 from radiofix.core.arrays import Floats
 from radiofix.core.errors import InputError, counted, log
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
+from radiofix.core.parallel import Spread, in_parallel
 from radiofix.core.positions import Times
 from radiofix.core.presence import Asked
 from radiofix.core.stays import Stays
@@ -24,11 +23,9 @@ from radiofix.formats.readings import scan_names
 from radiofix.formats.tracks import present_rows, track_table
 from radiofix.methods.choice import Settings, prepare
 from radiofix.methods.model import Model
-from radiofix.methods.running import Answer, Locator, Run
+from radiofix.methods.running import DEFAULT_INTERVAL_S, Answer, Locator, Run
 from radiofix.methods.smoothers import Smoother
 from radiofix.radio.stride import Odometer, Stride
-
-_ROWS_A_PIECE = 1_000_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,7 +35,7 @@ class Job:
     layout: Layout
     smoother: Smoother | None = None
     interval_s: float | None = None
-    executor: Executor | None = None
+    spread: Spread = in_parallel
 
     def tables(
         self, traffic: Traffic, steps: Steps | None, times: Times | None
@@ -84,11 +81,11 @@ class Job:
             traffic=traffic,
             away_after_s=self.settings.away_after_s,
             live=self.settings.live,
-            piece_s=min(cutting.PIECE_S, _ROWS_A_PIECE * (self.interval_s or 1)),
-            margin_s=max(cutting.MARGIN_S, 2 * self.smoother.reach_s if self.smoother else 0),
+            interval_s=self.interval_s or DEFAULT_INTERVAL_S,
+            reach_s=self.smoother.reach_s if self.smoother else 0.0,
         )
         odometer = self._odometer(traffic, steps) if steps else None
-        method = prepare(self.settings, self.model, self.layout, stays)
+        method = prepare(self.settings, self.model, self.layout, stays, self.spread)
         return Run(
             method=method,
             locator=Locator(
@@ -98,7 +95,7 @@ class Job:
             stays=stays,
             asked=asked,
             odometer=odometer,
-            executor=self.executor,
+            spread=self.spread,
         ).answers()
 
     def _odometer(self, traffic: Traffic, steps: Steps) -> Odometer:

@@ -1,12 +1,11 @@
 """Tables with pseudonyms in place of their devices."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from radiofix.core.pseudonyms import is_randomised, load_key, pseudonym
-from radiofix.core.shelf import Shelf
+from radiofix.core.shelf import Piles
 
 _ROWS_TO_DEAL = 1_000_000
 _DIGITS_IGNORED = 18  # The first two of a hash's twenty digits deal rows into 256 even piles.
@@ -36,14 +35,13 @@ def _renamed(table: pl.DataFrame, key: bytes) -> pl.DataFrame:
 
 
 def _by_device(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    shelf, waiting = Shelf(), list[pl.DataFrame]()
-    piles: dict[str, list[Callable[[], pl.DataFrame]]] = defaultdict(list)
+    piles, waiting = Piles[str, pl.DataFrame](), list[pl.DataFrame]()
 
     def deal() -> None:
         table = pl.concat(waiting)
         waiting[:] = [table.head(0)]
         for (name,), pile in table.group_by(pl.col("device").str.head(-_DIGITS_IGNORED).alias("")):
-            piles[str(name)].append(shelf.put(pile, rows=len(pile)))
+            piles.put(str(name), pile, rows=len(pile))
 
     for part in parts:
         waiting.append(part)
@@ -51,5 +49,5 @@ def _by_device(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             deal()
     deal()
     yield waiting[0]  # It has the columns, also when there are no rows.
-    for name in sorted(piles):
-        yield pl.concat(take() for take in piles.pop(name)).sort("device", maintain_order=True)
+    for name in sorted(piles.rows):
+        yield pl.concat(piles[name]).sort("device", maintain_order=True)

@@ -12,7 +12,7 @@ from radiofix.core.errors import InputError
 from radiofix.core.ids import code_of
 from radiofix.formats.files import FilePath, Sources
 from radiofix.formats.output import check_output, whole_file
-from radiofix.formats.positions import TRACK, read_positions
+from radiofix.formats.positions import read_tracks
 from radiofix.formats.site_file import read_site
 from radiofix.formats.times import Dialect
 from radiofix.plots.report import render
@@ -32,14 +32,12 @@ def report(
     if len(devices or ()) > len(COLOURS):
         raise InputError(f"A report can draw up to {len(COLOURS)} single tracks.")
     plan = read_site(site)
-    positions = read_positions(track, TRACK, Dialect(timezone=plan.timezone))
-    rows, placed = len(positions.time), int((~np.isnan(positions.xy[:, 0])).sum())
-    if not placed:
-        raise InputError(f"{positions.source} has no positions.")
-    timeline = Timeline.of(positions, plan)
-    del positions
-    summary = Summary.of(timeline, rows=rows, placed=placed)
-    page = render(summary, {device: _lines(timeline, device) for device in devices or ()})
+    tracks = read_tracks(track, Dialect(timezone=plan.timezone))
+    if not tracks.placed:
+        raise InputError(f"{tracks.source} has no positions.")
+    lines = {name: _lines(Timeline.of(tracks.around(name), plan), name) for name in devices or ()}
+    summary = Summary.of(tracks, plan)
+    page = render(summary, lines)
     with whole_file(output) as file:
         file.write(page.encode())
     return summary

@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import polars as pl
 
-from radiofix.api.cluster import executor_for
+from radiofix.api.cluster import workers
 from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for
 from radiofix.api.jobs import Job
 from radiofix.api.naming import under_pseudonyms
@@ -18,6 +18,7 @@ from radiofix.formats.files import Sources
 from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
 from radiofix.formats.positions import read_times
 from radiofix.formats.readings import read_traffic
+from radiofix.formats.strangers import Strangers
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.choice import MOTION_METHODS, Settings, method_named
 from radiofix.methods.smoothers import Ema, smoother_named
@@ -105,14 +106,9 @@ def track(  # type: ignore[misc]
     if motion is not None and settings.method not in MOTION_METHODS:
         raise InputError(f"--motion is for --method {' or '.join(MOTION_METHODS)}.")
     times = None if at is None else read_times(at, dialect)
-    with executor_for(cluster, executor) as workers:
-        traffic = read_traffic(
-            readings,
-            dialect,
-            align_clocks=not live,
-            anchor_ids=known.anchor_ids,
-            strangers_expected=bool(known.survey),
-        )
+    with workers(cluster, executor) as spread:
+        strangers = Strangers(known.anchor_ids, expected=bool(known.survey))
+        traffic = read_traffic(readings, dialect, strangers, align_clocks=not live)
         if traffic.lone and (times or interval_s):
             raise InputError("Scans without time get a row each, so --at and --every do not apply.")
         steps = steps_for(readings, motion, dialect) if settings.method in MOTION_METHODS else None
@@ -122,7 +118,7 @@ def track(  # type: ignore[misc]
             layout=layout,
             smoother=smoother,
             interval_s=interval_s,
-            executor=workers,
+            spread=spread,
         )
         parts = job.tables(traffic, steps, times)
         if pseudonymize:

@@ -6,20 +6,17 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import wraps
-from typing import ParamSpec
 
 from radiofix.formats.drafts import abandon_drafts
-
-Arguments = ParamSpec("Arguments")
 
 _SHOW_CURSOR = b"\x1b[?25h\n"  # A progress bar hides it.
 
 
-def stoppable(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+def stoppable(command: Callable[..., None]) -> Callable[..., None]:
     """Python handles a signal only between two steps of its main thread, so keep that one idle."""
 
     @wraps(command)
-    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
+    def run(*arguments: object, **options: object) -> None:
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
                 signal.signal(getattr(signal, name), _stop)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from radiofix.core.arrays import Bools
-from radiofix.core.clocks import estimate_clocks
+from radiofix.core.clocks import Clocks, estimate_clocks
 from radiofix.core.errors import counted, log
 from radiofix.core.readings import NO_PACKET
 from radiofix.core.rows import Rows
@@ -22,7 +22,9 @@ _FAR_S, _NEVER_SET_S = 600.0, 365 * 86_400.0
 def on_one_clock(traffic: Traffic) -> Traffic:
     """Correct wrong clocks where packet ids allow, or else set their readings aside."""
     if _may_disagree(traffic):
-        traffic = _corrected(traffic)
+        clocks = clocks_of(traffic)
+        clocks.warn(traffic.anchor_ids)
+        traffic = corrected(traffic, clocks)
     if not (apart := _far_from_the_others(traffic)).any():
         return traffic
     names = ", ".join(repr(traffic.anchor_ids[a]) for a in np.flatnonzero(apart))
@@ -30,12 +32,12 @@ def on_one_clock(traffic: Traffic) -> Traffic:
         f"Set aside {counted(int(traffic.heard[0, apart].sum()), 'reading')} of {names}, which lie "
         "far in time from all the others. Check the clock."
     )
-    return _changed(traffic, lambda rows: rows.where(~apart[rows.anchor]))
+    return without(traffic, apart)
 
 
 def _may_disagree(traffic: Traffic) -> bool:
     """Whether some anchor seldom hears a packet at the same time as another does."""
-    sample = traffic.sample(200_000, 2000)
+    sample = traffic.glimpse
     together = (np.diff(sample.packet) == 0) & (np.diff(sample.time) < _TOLERATED_S)
     shared = np.append(together, False) | np.append(False, together)
     named = sample.packet != NO_PACKET
@@ -45,12 +47,20 @@ def _may_disagree(traffic: Traffic) -> bool:
     return bool(((heard >= _FEWEST_READINGS) & (agreed < _USUAL_SHARE_SHARED * heard)).any())
 
 
-def _corrected(traffic: Traffic) -> Traffic:
+def clocks_of(traffic: Traffic) -> Clocks:
     sample = drawn_from(_sightings(traffic), traffic.heard[0])
-    clocks = estimate_clocks(*sample, len(traffic.anchor_ids))
+    return estimate_clocks(*sample, len(traffic.anchor_ids))
+
+
+def without(traffic: Traffic, anchors: Bools) -> Traffic:
+    if not anchors.any():
+        return traffic
+    return _changed(traffic, lambda rows: rows.where(~anchors[rows.anchor]))
+
+
+def corrected(traffic: Traffic, clocks: Clocks) -> Traffic:
     if not (wrong := np.abs(clocks.worst_s) > _TOLERATED_S).any():
         return traffic
-    clocks.warn(traffic.anchor_ids)
 
     def correct(rows: Rows) -> Rows:
         time = np.where(wrong[rows.anchor], clocks.corrected(rows.time, rows.anchor), rows.time)

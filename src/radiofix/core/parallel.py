@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import lru_cache, partial
 from itertools import chain, islice, pairwise
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,14 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _LARGEST_SHARD = 200_000
 _MOST_AHEAD, _MOST_BYTES_AHEAD = 64, 256 << 20
+
+
+class Spread(Protocol):
+    """Does work on each job, somewhere, and yields the results in order."""
+
+    def __call__(
+        self, work: Callable[[Job], Result], jobs: Iterable[Job], /
+    ) -> Iterator[Result]: ...
 
 
 def shards(starts: Ints, smallest: int = 4000) -> list[slice]:

@@ -1,7 +1,8 @@
 """Tables of who was where and when: a track, or the truth."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -30,6 +31,16 @@ class Times:
     dated: bool
     device: Labels | None
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        devices = [part.device for part in parts if part.device]
+        return replace(
+            parts[0],
+            time=np.concatenate([part.time for part in parts]),
+            dated=any(part.dated for part in parts),
+            device=Labels.joined(devices) if devices else None,
+        )
+
     def device_in(self, known: tuple[str, ...]) -> Codes:
         """Return each row's index in `known`, or -1. Rows need no device if only one is known."""
         if self.device:
@@ -46,6 +57,27 @@ class Positions(Times):
     xy: Floats  # NaN where a track has no answer
     floor: Labels | None
     radius: Floats | None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        floor = Labels.joined([part.floor or Labels.empty(len(part.time)) for part in parts])
+        radii = [part.radius for part in parts if part.radius is not None]
+        return replace(
+            super(Positions, cls).joined(parts),  # A dataclass with slots has no bare super().
+            xy=np.concatenate([part.xy for part in parts]),
+            floor=floor if floor.names else None,
+            radius=np.concatenate(radii) if len(radii) == len(parts) else None,
+        )
+
+    def taken(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            time=self.time[rows],
+            device=self.device and self.device.taken(rows).trimmed(),
+            xy=self.xy[rows],
+            floor=self.floor and self.floor.taken(rows),
+            radius=None if self.radius is None else self.radius[rows],
+        )
 
     @property
     def timeless(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from radiofix.core.arrays import Bools, Codes, Floats, Ints, group_by, owners_of, starts_of
+from radiofix.core.arrays import Bools, Codes, Floats, Ints, owners_of, starts_of
 from radiofix.core.compiled import kernel
 from radiofix.core.ids import Labels
 from radiofix.core.parallel import in_parallel, shards
@@ -95,50 +95,84 @@ class Rows:
         packet = pl.col("packet").fill_null(NO_PACKET) if "packet" in self.numbers else NO_PACKET
         numbers = self.numbers.with_columns(packet=packet, anchor=self.anchor)
         keys = numbers.select("time", "anchor", "rssi", pl.col("packet").cast(pl.Int64))
-        readings, rows = in_order(
-            self.device, self.anchors.names, *(key.to_numpy() for key in keys)
-        )
+        columns = [key.to_numpy() for key in keys]
+        if placed := "x" in numbers:
+            columns.append(np.arange(len(numbers)))
+        readings, carried = in_order(self.device, self.anchors.names, columns)
+        if not placed:
+            return Recording(readings=readings, dated=self.dated)
+        (rows,) = carried
         return Recording(
             readings=readings,
             dated=self.dated,
-            xy=numbers.select("x", "y").to_numpy()[rows] if "x" in numbers else None,
+            xy=numbers.select("x", "y").to_numpy()[rows],
             floor=self.floor.taken(rows) if self.floor.names else None,
         )
 
 
 def in_order(
-    device: Labels, anchor_ids: tuple[str, ...], *columns: NDArray[Any]
-) -> tuple[Readings, Ints]:
-    """Sort a reading's four columns, without exact repeats. Also return the row that each was."""
-    order, starts = group_by(device.codes, len(device.names))
+    device: Labels, anchor_ids: tuple[str, ...], columns: list[NDArray[Any]]
+) -> tuple[Readings, list[NDArray[Any]]]:
+    """Sort a reading's four columns, without exact repeats. Any others are carried along."""
+    starts = starts_of(np.bincount(device.codes, minlength=len(device.names)))
 
-    def sort(span: slice) -> list[NDArray[Any]]:
-        rows = order[starts[span.start] : starts[span.stop]]
-        own = [column.take(rows) for column in columns]
-        inner = _order_within(starts[span.start : span.stop + 1] - starts[span.start], *own)
-        return [column.take(inner) for column in (rows, *own)]
+    def by_device(column: NDArray[Any]) -> NDArray[Any]:
+        # As read-only integers, all columns share two compiled loops.
+        bits, out = column.view(f"i{column.itemsize}"), np.empty_like(column)
+        bits.flags.writeable = False
+        _deal(device.codes, starts, bits, out.view(bits.dtype))
+        return out
 
-    rows, *ordered = map(
-        np.concatenate, zip(*in_parallel(sort, shards(starts) or [slice(0, 0)]), strict=True)
-    )
-    sizes = np.diff(starts) if len(rows) == len(order) else np.bincount(device.codes[rows])
+    def by_time(span: slice) -> None:
+        rows = slice(starts[span.start], starts[span.stop])
+        own = [column[rows] for column in ordered]
+        order = _order_within(starts[span.start : span.stop + 1] - rows.start, *own[:4])
+        moved = np.flatnonzero(order != np.arange(len(order)))
+        source = order[moved]
+        for column in own:
+            column[moved] = column[source]
+        fresh[rows] = _unrepeated(*own[:4])
+
+    ordered, fresh = list(in_parallel(by_device, columns)), np.empty(starts[-1], bool)
+    list(in_parallel(by_time, shards(starts)))
+    sizes = np.diff(starts)
+    fresh[starts[:-1][sizes > 0]] = True
+    if not fresh.all():
+        sizes = np.bincount(owners_of(starts)[fresh])
+        ordered = [column[fresh] for column in ordered]
     readings = Readings(
         device_ids=device.names,
         anchor_ids=anchor_ids,
         device=np.flatnonzero(sizes).astype(np.int32),
         starts=starts_of(sizes[sizes > 0]),
-        **dict(zip(COLUMNS, ordered, strict=True)),
+        **dict(zip(COLUMNS, ordered, strict=False)),
     )
-    return readings, rows
+    return readings, ordered[len(COLUMNS) :]
+
+
+def _unrepeated(*columns: NDArray[Any]) -> Bools:
+    """Return which rows differ from the one before."""
+    differs = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        differs[1:] |= column[1:] != column[:-1]
+    return differs
+
+
+@kernel
+def _deal(group: Codes, starts: Ints, values: NDArray[Any], out: NDArray[Any]) -> None:
+    free = starts.copy()
+    for i in range(len(group)):
+        out[free[group[i]]] = values[i]
+        free[group[i]] += 1
 
 
 @kernel
 def _order_within(starts: Ints, time: Floats, anchor: Codes, rssi: Floats, packet: Ints) -> Ints:
-    """Order each group by the four keys, and leave out exact repeats.
+    """Order each group by the four keys.
 
     Logs are nearly in order already, which a merge sort that skips ordered halves makes linear.
     """
-    order, left, kept = np.arange(len(time)), np.empty(len(time), np.int64), 0
+    order, left = np.arange(len(time)), np.empty(len(time), np.int64)
 
     def before(i: int, j: int) -> bool:
         return bool(
@@ -160,7 +194,4 @@ def _order_within(starts: Ints, time: Floats, anchor: Codes, rssi: Floats, packe
                     else:
                         order[j - width + i], i = left[i], i + 1
             width *= 2
-        for k in range(first, end):
-            if k == first or before(order[kept - 1], order[k]):
-                order[kept], kept = order[k], kept + 1
-    return order[:kept]
+    return order

@@ -4,13 +4,15 @@ import pickle
 import tempfile
 import threading
 import weakref
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 from radiofix.core.errors import InputError
 
+Key = TypeVar("Key")
 Item = TypeVar("Item")
 
 ROWS_IN_MEMORY = 4_000_000
@@ -63,3 +65,19 @@ class Shelf:
 def _discard(file: IO[bytes]) -> None:
     with suppress(OSError):  # On a full disk, closing fails to write what is no longer wanted.
         file.close()
+
+
+class Piles(Generic[Key, Item]):
+    """Items on a shelf, dealt into piles as they come, to be taken a pile at a time."""
+
+    def __init__(self) -> None:
+        self.rows = Counter[Key]()  # of each pile
+        self._shelf = Shelf()
+        self._items: dict[Key, list[Callable[[], Item]]] = defaultdict(list)
+
+    def put(self, key: Key, item: Item, *, rows: int) -> None:
+        self.rows[key] += rows
+        self._items[key].append(self._shelf.put(item, rows=rows))
+
+    def __getitem__(self, key: Key) -> list[Item]:
+        return [item() for item in self._items[key]]

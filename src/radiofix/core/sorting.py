@@ -59,7 +59,8 @@ def sort(parts: Iterable[Rows], *, whole: bool = False) -> Traffic:
         blocks += _shelved(run.readings, shelf)
         del run
     else:
-        traffic = Traffic.of(Recording(readings=batch, dated=dated) for batch in _merged(blocks))
+        batches = (Recording(readings=batch, dated=dated) for batch in _merged(blocks))
+        traffic = Traffic.of(batches, rows=given)
     warn_of_repeats(given - traffic.count)
     return traffic
 
@@ -117,5 +118,5 @@ def _interleaved(blocks: list[Readings], spelling: dict[str, str]) -> Readings:
     sizes = np.concatenate([np.diff(block.starts) for block in blocks])
     first, *others = device.names
     device = Labels((spelling.get(id_key(first), first), *others), np.repeat(device.codes, sizes))
-    columns = (np.concatenate([getattr(block, name) for block in blocks]) for name in COLUMNS)
-    return in_order(device, blocks[0].anchor_ids, *columns)[0]
+    columns = [np.concatenate([getattr(block, name) for block in blocks]) for name in COLUMNS]
+    return in_order(device, blocks[0].anchor_ids, columns)[0]

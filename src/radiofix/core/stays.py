@@ -12,12 +12,13 @@ from typing import Self
 import numpy as np
 
 from radiofix.core.arrays import Floats
-from radiofix.core.presence import Presence
+from radiofix.core.presence import AWAY_AFTER_S, Presence
 from radiofix.core.readings import Readings, sample_from
 from radiofix.core.traffic import Traffic
 
 PIECE_S = 6 * 3600.0
 PIECE_READINGS = 500_000
+_PIECE_ROWS = 1_000_000
 MARGIN_S = 300.0
 _READINGS_A_PACKET = 200  # at most
 
@@ -47,10 +48,18 @@ class Shard:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Stays:
     traffic: Traffic
-    away_after_s: float
-    live: bool
-    piece_s: float
-    margin_s: float
+    away_after_s: float = AWAY_AFTER_S
+    live: bool = False
+    interval_s: float = 1.0  # between the rows to come
+    reach_s: float = 0.0  # of a smoother
+
+    @property
+    def piece_s(self) -> float:
+        return min(PIECE_S, _PIECE_ROWS * self.interval_s)
+
+    @property
+    def margin_s(self) -> float:
+        return max(MARGIN_S, 2 * self.reach_s)
 
     @property
     def anchor_ids(self) -> tuple[str, ...]:
@@ -60,9 +69,15 @@ class Stays:
         return sample_from(lambda: (shard.readings for shard in self), most, excerpt)
 
     def __iter__(self) -> Iterator[Shard]:
-        held = None  # the last stay of the batch before, which may go on
+        held = None  # the last stay so far, which may go on
         for number, batch in enumerate(self.traffic, start=1):
-            held = yield from self._shards(held, batch, more=number < len(self.traffic.batches))
+            more = number < len(self.traffic.batches)
+            if held and batch.device[0] < batch.device[-1]:
+                # Joining copies, so only the first device is joined to what is held.
+                own = batch.starts[np.searchsorted(batch.device, batch.device[0], side="right")]
+                held = yield from self._shards(held, batch.rows(0, own), more=False)
+                batch = batch.rows(own)
+            held = yield from self._shards(held, batch, more=more)
 
     def _shards(
         self, held: Shard | None, batch: Readings, *, more: bool

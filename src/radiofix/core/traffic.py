@@ -1,5 +1,6 @@
 """Any number of readings, in order of device and time, a batch at a time."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,9 +9,11 @@ import numpy as np
 
 from radiofix.core.arrays import Floats
 from radiofix.core.ids import Labels, id_key
-from radiofix.core.readings import Readings, sample_from
+from radiofix.core.readings import Readings
 from radiofix.core.rows import Recording
 from radiofix.core.shelf import Shelf
+
+_GLIMPSE, _GLIMPSE_EXCERPT = 200_000, 2000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -21,21 +24,26 @@ class Traffic:
     anchor_ids: tuple[str, ...]
     dated: bool
     heard: Floats  # (3, anchors): each one's count of readings, and its first and last time
+    glimpse: Readings  # an even sample, for checks
     lone: Labels | None = None  # as in a `Recording`
 
     @classmethod
-    def of(cls, batches: Iterable[Recording]) -> Self:
-        """Keep one batch or more. One alone stays in memory, however large it is."""
-        shelf, kept, tallies = Shelf(), list[Callable[[], Recording]](), []
+    def of(cls, batches: Iterable[Recording], *, rows: int = 0) -> Self:
+        """Keep one batch or more, of about `rows` in all. The first stays in memory."""
+        shelf, kept, tallies, glimpses = Shelf(), list[Callable[[], Recording]](), [], []
         for batch in batches:
-            kept.append(shelf.put(batch, rows=len(batch.readings.time) if kept else 0))
-            tallies.append(_heard(batch.readings))
+            readings, size = batch.readings, len(batch.readings.time)
+            kept.append(shelf.put(batch, rows=size if kept else 0))
+            tallies.append(_heard(readings))
+            share = math.ceil(_GLIMPSE * size / max(rows, size, 1))
+            glimpses.append(readings.sample(share, _GLIMPSE_EXCERPT) if size else readings)
         count, first, last = np.swapaxes(tallies, 0, 1)
         return cls(
             batches=tuple(kept),
-            anchor_ids=batch.readings.anchor_ids,
+            anchor_ids=readings.anchor_ids,
             dated=batch.dated,
             heard=np.array([count.sum(axis=0), first.min(axis=0), last.max(axis=0)]),
+            glimpse=Readings.joined(glimpses),
         )
 
     def __iter__(self) -> Iterator[Readings]:
@@ -52,9 +60,6 @@ class Traffic:
     def whole(self) -> Recording:
         (only,) = self.batches
         return replace(only(), lone=self.lone)
-
-    def sample(self, most: int, excerpt: int) -> Readings:
-        return sample_from(self.__iter__, most, excerpt)
 
     def device_ids(self, like: Iterable[str] | None = None) -> tuple[str, ...]:
         """Return the devices that some names could mean, or all. An only device always counts."""

@@ -1,5 +1,8 @@
 """The truth, track, asked-times and path tables."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -7,12 +10,14 @@ from radiofix.core.arrays import Floats
 from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels
 from radiofix.core.positions import Positions, Times
+from radiofix.core.tracks import Tracks
 from radiofix.formats.columns import Schema
 from radiofix.formats.files import Source, Sources, listed
-from radiofix.formats.sources import read_table
+from radiofix.formats.sources import read_table, read_tables
 from radiofix.formats.table import Table
 from radiofix.formats.times import Clock, Dialect, read_time
 
+_ROWS_AT_ONCE = 1_100_000  # A spreadsheet's rows, so that all its dates tell their order together.
 _PLACED = ("time", "device", "x", "y")
 TIMES = Schema("times", ("time",), ("device",), orders=(("time",), ("time", "device")))
 TRUTH = Schema(
@@ -23,29 +28,50 @@ PATH = Schema("path", ("x", "y"), ("part",), orders=(("x", "y"),))
 
 
 def read_times(sources: Sources, dialect: Dialect) -> Times:
-    tables = [read_table(source, TIMES.naming(dialect.columns)) for source in listed(sources)]
-    for table in tables:
+    parts = []
+    for table, named in _tables(sources, TIMES.naming(dialect.columns), math.inf):
         table.refuse(table.frame["time"].is_null().to_numpy(), "time", "which is no time.")
-    return _joined_times(tables, dialect)
+        parts.append(_times(table, dialect, named=named))
+    return Times.joined(parts)
 
 
 def read_positions(sources: Sources, schema: Schema, dialect: Dialect) -> Positions:
     """Rows without times, as for scans that stand alone, get NaN."""
-    tables = [read_table(source, schema.naming(dialect.columns)) for source in listed(sources)]
-    if not sum(map(len, tables)):
-        raise InputError(f"{tables[0].name if tables else 'The ' + schema.kind} has no rows.")
-    times = _joined_times(tables, dialect)
-    floor = Labels.joined([_optional(table, "floor") for table in tables])
-    radii = [table.metres("radius", required=False) for table in tables if "radius" in table]
-    return Positions(
-        source=times.source,
-        time=times.time,
-        dated=times.dated,
-        device=times.device,
-        xy=np.concatenate([table.points(required=False) for table in tables]),
-        floor=floor if floor.names else None,
-        radius=np.concatenate(radii) if len(radii) == len(tables) else None,
-    )
+    return Positions.joined(list(_positions(sources, schema, dialect, math.inf)))
+
+
+def read_tracks(sources: Sources, dialect: Dialect) -> Tracks:
+    """Read a track of any size, in bounded memory."""
+    return Tracks(_positions(sources, TRACK, dialect, _ROWS_AT_ONCE))
+
+
+def _tables(sources: Sources, schema: Schema, rows: float) -> Iterator[tuple[Table, bool]]:
+    """Among several tables, one with no device column is about the device of its name."""
+    if not (given := listed(sources)):
+        raise InputError("No table was given.")
+    for source in given:
+        for table in read_tables(source, schema, rows):
+            yield table, len(given) > 1
+
+
+def _positions(
+    sources: Sources, schema: Schema, dialect: Dialect, rows: float
+) -> Iterator[Positions]:
+    total, first = 0, None
+    for table, named in _tables(sources, schema.naming(dialect.columns), rows):
+        times, floor = _times(table, dialect, named=named), _optional(table, "floor")
+        total, first = total + len(table), first or table.name
+        yield Positions(
+            source=times.source,
+            time=times.time,
+            dated=times.dated,
+            device=times.device,
+            xy=table.points(required=False),
+            floor=floor if floor.names else None,
+            radius=table.metres("radius", required=False) if "radius" in table else None,
+        )
+    if not total:
+        raise InputError(f"{first} has no rows.")
 
 
 def _optional(table: Table, column: str) -> Labels:
@@ -80,20 +106,13 @@ def metres_column(name: str, values: Floats) -> pl.Series:
     return pl.Series(name, np.round(values, 3) + 0.0, nan_to_null=True)  # -0.0 + 0.0 is 0.0
 
 
-def _joined_times(tables: list[Table], dialect: Dialect) -> Times:
-    """Among several tables, one with no device column is about the device of its name."""
-    if not tables:
-        raise InputError("No table was given.")
-    clocks = [
-        read_time(table, dialect)
-        if "time" in table and table.frame["time"].null_count() < len(table)
-        else Clock(np.full(len(table), np.nan))
-        for table in tables
-    ]
-    devices = [t.labels("device") if "device" in t else Labels.same(t.stem, len(t)) for t in tables]
+def _times(table: Table, dialect: Dialect, *, named: bool) -> Times:
+    timed = "time" in table and table.frame["time"].null_count() < len(table)
+    clock = read_time(table, dialect) if timed else Clock(np.full(len(table), np.nan))
+    device = Labels.same(table.stem, len(table)) if named else None
     return Times(
-        source=tables[0].name,
-        time=np.concatenate([clock.seconds for clock in clocks]),
-        dated=clocks[0].dated,
-        device=Labels.joined(devices) if len(tables) > 1 or "device" in tables[0] else None,
+        source=table.name,
+        time=clock.seconds,
+        dated=clock.dated,
+        device=table.labels("device") if "device" in table else device,
     )

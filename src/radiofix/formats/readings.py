@@ -33,25 +33,23 @@ from radiofix.formats.times import DateOrder, Dialect
 def read_traffic(
     sources: Sources,
     dialect: Dialect,
+    strangers: Strangers | None,
     *,
-    anchor_ids: Sequence[str] | None = None,
-    strangers_expected: bool = False,
     with_positions: bool = False,
     align_clocks: bool = True,
     whole: bool = False,
 ) -> Traffic:
     """Read, clean and sort. What cannot be used is set aside and counted in a warning.
 
-    Unless it is read `whole`, it takes bounded memory, needs `anchor_ids` and has no positions.
+    With `strangers`, anchors are numbered as in the site. Unless it is read `whole`, it needs
+    those, has no positions, and takes bounded memory.
     """
     if not (given := listed(sources)):
         raise InputError("No readings were given.")
     schema = (SURVEY if with_positions else READINGS).naming(dialect.columns)
-    schema = replace(schema, anchor_ids=tuple(anchor_ids or dialect.anchor_ids))
+    schema = replace(schema, anchor_ids=(strangers or dialect).anchor_ids)
     captures = Captures(schema.anchor_ids or None)
-    cleaner = _Cleaner(
-        None if anchor_ids is None else Strangers(anchor_ids, expected=strangers_expected)
-    )
+    cleaner = _Cleaner(strangers)
 
     def reads() -> Iterator[Read]:
         yield from _tables(_parts(given, schema, captures), dialect, with_positions)
@@ -76,16 +74,11 @@ def read_readings(
     *,
     anchor_ids: Sequence[str] | None = None,
     with_positions: bool = False,
-    align_clocks: bool = True,
 ) -> Recording:
     """As `read_traffic`, all in memory."""
+    strangers = None if anchor_ids is None else Strangers(anchor_ids)
     return read_traffic(
-        sources,
-        dialect,
-        anchor_ids=anchor_ids,
-        with_positions=with_positions,
-        align_clocks=align_clocks,
-        whole=True,
+        sources, dialect, strangers, with_positions=with_positions, whole=True
     ).whole()
 
 
@@ -210,7 +203,7 @@ class _Cleaner:
 
 def _require_seconds(traffic: Traffic, name: str) -> None:
     """Refuse a bare clock whose readings come at a rate that no radio has in seconds."""
-    sample = traffic.sample(100_000, 10_000)
+    sample = traffic.glimpse
     link = owners_of(sample.starts).astype(np.int64) * len(sample.anchor_ids) + sample.anchor
     order = np.argsort(link, kind="stable")
     gaps = np.diff(sample.time[order])[np.diff(link[order]) == 0]

@@ -3,6 +3,7 @@
 A large table comes in parts. Each is a function, so that any thread can do the parsing.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -42,13 +43,28 @@ class _Origin(NamedTuple):
 
 def read_table(source: Source | File, schema: Schema) -> Table:
     """Return the columns that `schema` knows, without the empty rows."""
-    first, *others = in_parallel(lambda part: part(), parts_of(source, schema), ahead=PARTS_AHEAD)
-    if not others:
-        return first
+    (table,) = read_tables(source, schema, math.inf)
+    return table
+
+
+def read_tables(source: Source | File, schema: Schema, rows: float) -> Iterator[Table]:
+    """Yield a table in one piece or more, of about so many rows."""
+    parts: list[Table] = []
+    for table in in_parallel(lambda part: part(), parts_of(source, schema), ahead=PARTS_AHEAD):
+        if sum(map(len, parts)) >= rows:
+            yield _joined(parts)
+            parts = []
+        parts.append(table)
+    yield _joined(parts)
+
+
+def _joined(parts: list[Table]) -> Table:
+    if len(parts) == 1:
+        return parts[0]
     return replace(
-        first,
-        frame=pl.concat([table.frame for table in (first, *others)], how="diagonal_relaxed"),
-        rest=pl.concat([table.rest for table in (first, *others)], how="diagonal_relaxed"),
+        parts[0],
+        frame=pl.concat([part.frame for part in parts], how="diagonal_relaxed"),
+        rest=pl.concat([part.rest for part in parts], how="diagonal_relaxed"),
     )
 
 

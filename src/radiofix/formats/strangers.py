@@ -15,45 +15,54 @@ from radiofix.core.rows import Rows
 _NAMED = 3
 
 
-class Strangers:
-    """Numbers anchors as the site does, and counts the others unless those are expected."""
+class NoKnownAnchor(InputError):
+    """The readings and the site have no anchor in common."""
 
-    def __init__(self, anchor_ids: Sequence[str], *, expected: bool = False) -> None:
-        self._anchor_ids, self._expected = tuple(anchor_ids), expected
-        self._readings = Counter[str]()
+
+class Strangers:
+    """Numbers anchors as the site does, and counts the others' readings.
+
+    Where others are `expected`, they are not counted. With `quiet` they are, but nobody is warned.
+    """
+
+    def __init__(
+        self, anchor_ids: Sequence[str], *, expected: bool = False, quiet: bool = False
+    ) -> None:
+        self.anchor_ids, self.readings = tuple(anchor_ids), Counter[str]()
+        self._expected, self._quiet = expected, quiet or expected
         self._any_known = False
 
     def codes(self, heard: Labels) -> Codes:
-        codes = heard.codes_in(self._anchor_ids)
+        codes = heard.codes_in(self.anchor_ids)
         strange = codes < 0
         self._any_known |= not strange.all()
         if strange.any() and not (self._expected and self._any_known):
             unknown = heard.where(strange)
-            self._readings.update(
+            self.readings.update(
                 dict(zip(unknown.names, np.bincount(unknown.codes).tolist(), strict=True))
             )
         return codes
 
     def left_out_of(self, rows: Rows) -> Rows:
         codes = self.codes(rows.anchors)
-        return replace(rows, anchors=Labels(self._anchor_ids, codes)).where(codes >= 0)
+        return replace(rows, anchors=Labels(self.anchor_ids, codes)).where(codes >= 0)
 
     def require_some_known(self) -> None:
         if not self._any_known:
-            raise InputError(f"{self._commonest()} None of its anchors is in the readings.")
+            raise NoKnownAnchor(f"{self._commonest()} None of its anchors is in the readings.")
 
     def warn(self, source: str) -> None:
-        if self._readings and not self._expected:
+        if self.readings and not self._quiet:
             log.warning(
                 f"{source}: {self._commonest()} Set aside "
-                f"{counted(self._readings.total(), 'reading')} from "
-                f"{counted(len(self._readings), 'unknown anchor')}."
+                f"{counted(self.readings.total(), 'reading')} from "
+                f"{counted(len(self.readings), 'unknown anchor')}."
             )
 
     def _commonest(self) -> str:
         return " ".join(
-            f"The site has no anchor {name!r}.{suggestion(name, self._anchor_ids)}"
-            for name, _ in self._readings.most_common(_NAMED)
+            f"The site has no anchor {name!r}.{suggestion(name, self.anchor_ids)}"
+            for name, _ in self.readings.most_common(_NAMED)
         )
 
 

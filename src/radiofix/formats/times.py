@@ -68,7 +68,7 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
         dialect.time_unit or ""
     )
     rate = stated or _epoch_rate(ticks)
-    if rate and not stated and not (ticks % (1000 * rate)).any() and _repeats_itself(table):
+    if rate and not stated and _all_multiples(ticks, 1000 * rate) and _repeats_itself(table):
         table.fail(
             0, f"time is {ticks[0]:g}: a spreadsheet has rounded it. Export it with all digits."
         )
@@ -76,6 +76,10 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
     problem = "which is thousands of years in seconds. Name its unit with --time-unit."
     table.refuse(np.abs(seconds) > _LATEST_S, "time", problem)
     return Clock(seconds, assumed=rate is None)
+
+
+def _all_multiples(ticks: Floats, step: float) -> bool:
+    return not (ticks[0] % step or (ticks % step).any())  # The first nearly always settles it.
 
 
 def _repeats_itself(table: Table) -> bool:

@@ -8,6 +8,7 @@ from typing import cast, get_args
 from radiofix.core.errors import InputError, suggestion
 from radiofix.core.layout import Layout
 from radiofix.core.packets import WINDOW_S
+from radiofix.core.parallel import Spread
 from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.core.stays import Stays
 from radiofix.methods.bayes.recording import Recorded
@@ -63,7 +64,9 @@ def stage_of(model: Model, layout: Layout, *, live: bool) -> Stage:
     return Stage.of(layout, model.signal, model.radio_map, live=live)
 
 
-def prepare(settings: Settings, model: Model, layout: Layout, stays: Stays) -> Method | Live:
+def prepare(
+    settings: Settings, model: Model, layout: Layout, stays: Stays, spread: Spread
+) -> Method | Live:
     """Return the method, having learned from the readings what the model does not know."""
     if settings.method == "bayes":
         if model.survey and not settings.live:
@@ -71,7 +74,7 @@ def prepare(settings: Settings, model: Model, layout: Layout, stays: Stays) -> M
         stage = stage_of(model, layout, live=settings.live)
         if settings.live:
             return Live(stage=stage, stays=stays)
-        return Recorded.unlearned(stage, stays.traffic).taught_by(stays)
+        return Recorded.unlearned(stage, stays.traffic).taught_by(stays, spread)
     if settings.method in SURVEY_METHODS:
         forest = model.forest or (model.compound and model.compound.single)
         knn = model.survey and WeightedNeighbours(fingerprints=model.survey.fingerprints)

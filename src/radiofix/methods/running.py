@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +11,7 @@ import numpy as np
 from radiofix.core.arrays import Ints, starts_of
 from radiofix.core.errors import log
 from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.parallel import in_parallel, on_executor, shards
+from radiofix.core.parallel import Spread, in_parallel, shards
 from radiofix.core.presence import Asked
 from radiofix.core.progress import progress
 from radiofix.core.stays import Shard, Stays
@@ -86,7 +85,7 @@ class Run:
     stays: Stays
     asked: Asked | None
     odometer: Odometer | None
-    executor: Executor | None
+    spread: Spread
 
     def answers(self) -> Iterator[Answer]:
         """Yield the shards' answers, in order."""
@@ -110,16 +109,13 @@ class Run:
     def _fixes(self, tasks: Iterator[Task]) -> Iterator[Fixes]:
         locator = self.locator
         if isinstance(self.method, Live):
-            if self.executor:
+            if self.spread is not in_parallel:
                 log.info("Live, devices teach one another, so the tracker runs on this machine.")
             methods = self.method.filtered(
                 (task.shard, locator.moments(task)[0], task.odometer) for task, _ in self._tasks()
             )
             return in_parallel(lambda job: locator.locate(*job), zip(methods, tasks, strict=True))
-        locate = partial(locator.locate, self.method)
-        if self.executor:
-            return on_executor(self.executor, locate, map(Task.unnamed, tasks))
-        return in_parallel(locate, tasks)
+        return self.spread(partial(locator.locate, self.method), map(Task.unnamed, tasks))
 
     def _tasks(self) -> Iterator[tuple[Task, Ints | None]]:
         for group in self.stays:

@@ -73,13 +73,13 @@ def stays_in(ticks: Ticks, span: slice) -> Ticks:
     """Return a view of some consecutive stays."""
     stays = ticks.stays[span.start : span.stop + 1]
     own, starts = slice(stays[0], stays[-1]), ticks.starts[stays[0] : stays[-1] + 1]
-    return ticks._replace(
-        stays=stays - stays[0], time=ticks.time[own], step=ticks.step[own], starts=starts
-    )
+    links = slice(starts[0], starts[-1])
+    columns = ticks.anchor[links], ticks.level[links], ticks.readings[links]
+    return Ticks(stays - stays[0], ticks.time[own], ticks.step[own], starts - starts[0], *columns)
 
 
 def join(parts: Sequence[Ticks]) -> Ticks:
-    """Put ticks end to end. They must not be views."""
+    """Put ticks end to end."""
     stays, time, step, starts, anchor, level, readings = zip(*parts, strict=True)
 
     def edges(own: Sequence[Ints]) -> Ints:

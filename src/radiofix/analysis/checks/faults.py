@@ -1,18 +1,17 @@
 """Anchors that are unknown, silent or stuck."""
 
-from collections.abc import Iterator
-from itertools import compress
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from radiofix.analysis.checks.findings import Finding, Kind, anchors_named, duration
 from radiofix.core.arrays import Bools, Floats
 from radiofix.core.errors import counted, suggestion
-from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
-from radiofix.core.readings import Readings
-from radiofix.methods.bayes.recording import Recorded
-from radiofix.radio.anchor_watch import EPOCH_S, SILENT, STUCK, epoch_of
+from radiofix.core.traffic import Traffic
+from radiofix.methods.bayes.recording import Recorded, activity_of
+from radiofix.radio.anchor_watch import EPOCH_S, SILENT, STUCK
 
 _STRANGERS_NAMED = 10
 _COMPANIONS = 4
@@ -20,29 +19,26 @@ _STUCK_EPOCHS = 10  # A still device can give one value for a minute or two.
 _MISSED_TO_NAME = 100.0  # readings that a silent anchor would have taken
 
 
-def strangers(layout: Layout, readings: Readings) -> Iterator[Finding]:
-    """Name the anchors in the readings that the site lacks, the most heard first."""
-    names = readings.anchor_ids
-    codes = Labels.each(names).codes_in(layout.anchor_ids)
-    counts = np.bincount(readings.anchor, minlength=len(names))
-    # A misspelt anchor is also one that was never heard.
-    unused = [layout.anchor_ids[a] for a in np.setdiff1d(range(len(layout.anchor_ids)), codes)]
-    unknown = sorted(np.flatnonzero((codes < 0) & (counts > 0)), key=lambda a: -counts[a])
-    for a in unknown[:_STRANGERS_NAMED]:
-        close = suggestion(names[a], unused) or suggestion(names[a], layout.anchor_ids)
+def strangers(unknown: Counter[str], unused: Sequence[str], layout: Layout) -> Iterator[Finding]:
+    """Name the anchors in the readings that the site lacks, the most heard first.
+
+    A misspelt anchor is also one of those `unused`.
+    """
+    names = [name for name, _ in unknown.most_common()]
+    for name in names[:_STRANGERS_NAMED]:
+        close = suggestion(name, unused) or suggestion(name, layout.anchor_ids)
         yield Finding(
             Kind.STRANGER,
-            (names[a],),
-            f"The site has no anchor {names[a]!r}, which has {counted(counts[a], 'reading')}."
+            (name,),
+            f"The site has no anchor {name!r}, which has {counted(unknown[name], 'reading')}."
             f"{close} Correct the id, or add the anchor to the site.",
         )
-    if rest := tuple(names[a] for a in unknown[_STRANGERS_NAMED:]):
+    if rest := tuple(names[_STRANGERS_NAMED:]):
         yield Finding(Kind.STRANGER, rest, f"{anchors_named(rest)}: not in the site either.")
 
 
-def unheard(readings: Readings) -> Iterator[Finding]:
-    counts = np.bincount(readings.anchor, minlength=len(readings.anchor_ids))
-    if ids := tuple(compress(readings.anchor_ids, counts == 0)):
+def unheard(ids: tuple[str, ...]) -> Iterator[Finding]:
+    if ids:
         yield Finding(
             Kind.SILENT,
             ids,
@@ -51,15 +47,13 @@ def unheard(readings: Readings) -> Iterator[Finding]:
         )
 
 
-def failing(tracker: Recorded, readings: Readings) -> Iterator[Finding]:
+def failing(tracker: Recorded, traffic: Traffic) -> Iterator[Finding]:
     """Name the anchors that stuck at one value, or stopped for a part of the time."""
-    epoch = np.searchsorted(tracker.epochs[:-1], epoch_of(readings.time))
-    counts = np.zeros(tracker.status.shape)
-    np.add.at(counts, (epoch, readings.anchor), 1)
-    for a, name in enumerate(readings.anchor_ids):
+    counts, lowest, _ = activity_of(traffic, len(traffic.anchor_ids))[1].swapaxes(0, 1)
+    for a, name in enumerate(traffic.anchor_ids):
         stuck, silent = tracker.status[:, a] == STUCK, tracker.status[:, a] == SILENT
         if counts[stuck, a].any() and stuck.sum() >= min(_STUCK_EPOCHS, len(stuck) / 4):
-            repeats = readings.rssi[(readings.anchor == a) & stuck[epoch]]
+            repeats = lowest[stuck & (counts[:, a] > 0), a]
             yield Finding(
                 Kind.STUCK,
                 (name,),

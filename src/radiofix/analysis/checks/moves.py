@@ -9,7 +9,7 @@ from radiofix.analysis.checks.findings import Finding, Kind, on_floor, point
 from radiofix.analysis.checks.relocation import Relocation
 from radiofix.core.arrays import Bools, Floats
 from radiofix.core.layout import Layout
-from radiofix.core.readings import Readings
+from radiofix.core.stays import Stays
 from radiofix.methods.bayes.learning import learn, visits_in
 from radiofix.methods.bayes.recording import Recorded, sample_of
 from radiofix.radio.anchor_watch import STUCK
@@ -23,15 +23,15 @@ _ROUNDS, _LEAST_TRIED, _ANCHORS_A_SUSPECT = 5, 3, 15
 _IGNORED_DB2 = 1e4
 
 
-def moves(tracker: Recorded, readings: Readings) -> tuple[list[Finding], Bools]:
+def moves(tracker: Recorded, stays: Stays) -> tuple[list[Finding], Bools]:
     """Return the findings, and which anchors heard enough to be judged.
 
     A misplaced anchor pulls the tracks around it, which hides it and blames its neighbours. So
     suspects are judged on tracks that were made without them.
     """
-    layout, ticks = tracker.stage.layout, sample_of(readings)
+    layout, ticks = tracker.stage.layout, sample_of(stays)
     anchors, status = len(layout.anchor_ids), tracker.status_at(ticks)
-    first = tracker.taught_by(readings).model
+    first = tracker.taught_by(stays).model
 
     def relocated(without: Bools) -> Relocation:
         model = first

@@ -1,54 +1,39 @@
 """Anchors whose clocks disagree with the others'."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from radiofix.analysis.checks.findings import Finding, Kind, duration
-from radiofix.core.arrays import Floats, owners_of
-from radiofix.core.clocks import NOTABLE_S, estimate_clocks
-from radiofix.core.readings import Readings
+from radiofix.core.alignment import clocks_of, corrected, without
+from radiofix.core.arrays import Floats
+from radiofix.core.clocks import NOTABLE_S
+from radiofix.core.traffic import Traffic
 
 _FAR_S = 600.0
 
 
-def wrong_clocks(readings: Readings) -> tuple[list[Finding], Readings]:
+def wrong_clocks(traffic: Traffic) -> tuple[list[Finding], Traffic]:
     """Return the findings, and the readings on one clock, less those that cannot be put on it."""
-    stay, anchors = owners_of(readings.starts), len(readings.anchor_ids)
-    clocks = estimate_clocks(
-        readings.time, readings.device[stay], readings.anchor, readings.packet, anchors
-    )
-    time = clocks.corrected(readings.time, readings.anchor)
-    order = np.lexsort((time, stay))
-    readings = replace(
-        readings,
-        time=time[order],
-        anchor=readings.anchor[order],
-        rssi=readings.rssi[order],
-        packet=readings.packet[order],
-    )
-    apart_s = np.where(clocks.estimated, 0, _spans_apart_s(readings))
+    clocks = clocks_of(traffic)
+    traffic = corrected(traffic, clocks)
+    apart_s = np.where(clocks.estimated, 0, _spans_apart_s(traffic))
     findings = [
         _finding(name, ahead_s, evidence)
         for offsets_s, evidence in (
             (clocks.worst_s, "the packets that others heard too"),
             (apart_s, "when its readings start and end"),
         )
-        for name, ahead_s in zip(readings.anchor_ids, offsets_s.tolist(), strict=True)
+        for name, ahead_s in zip(traffic.anchor_ids, offsets_s.tolist(), strict=True)
         if abs(ahead_s) > NOTABLE_S
     ]
-    return findings, readings.where(apart_s[readings.anchor] == 0)
+    return findings, without(traffic, apart_s != 0)
 
 
-def _spans_apart_s(readings: Readings) -> Floats:
+def _spans_apart_s(traffic: Traffic) -> Floats:
     """Return how far each anchor's time span lies from the usual one, or 0 if it is not far."""
-    apart_s = np.zeros(len(readings.anchor_ids))
-    heard, anchor = np.unique(readings.anchor, return_inverse=True)
-    if len(heard) < 3:
+    apart_s, heard = np.zeros(len(traffic.anchor_ids)), traffic.heard[0] > 0
+    if heard.sum() < 3:
         return apart_s
-    first, last = np.full(len(heard), np.inf), np.full(len(heard), -np.inf)
-    np.minimum.at(first, anchor, readings.time)
-    np.maximum.at(last, anchor, readings.time)
+    _, first, last = traffic.heard[:, heard]
     start, end = np.median(first), np.median(last)
     disjoint = np.maximum(first - end, start - last) > max(_FAR_S, end - start)
     # In a long recording the spans overlap. Then one must stick out, and be late at both ends.

@@ -3,11 +3,15 @@
 Each round tracks a sample of the traffic, then fits the signal model to where it was placed.
 """
 
+from functools import partial
+
 import numpy as np
 
 from radiofix.core.arrays import Floats
-from radiofix.core.parallel import in_parallel, shards
+from radiofix.core.parallel import Spread, in_parallel, shards
 from radiofix.methods.bayes import estimates
+from radiofix.methods.bayes.evidence import Field
+from radiofix.methods.bayes.grid import Grid
 from radiofix.methods.bayes.hindsight import smooth
 from radiofix.methods.bayes.stage import Stage
 from radiofix.radio.anchor_watch import Status
@@ -21,11 +25,17 @@ _STEPS_A_ROUND = 3
 
 
 def learn(
-    stage: Stage, model: SignalModel, ticks: Ticks, status: Status, *, rounds: int
+    stage: Stage,
+    model: SignalModel,
+    ticks: Ticks,
+    status: Status,
+    *,
+    rounds: int,
+    spread: Spread = in_parallel,
 ) -> SignalModel:
     """Improve on `model`, given the anchors' status at each tick. The prior is the stage's."""
     for _ in range(rounds):
-        visits = visits_in(stage, model, ticks, status)
+        visits = visits_in(stage, model, ticks, status, spread)
         if not visits.heard.any():
             break
         model = fit_signal(
@@ -35,16 +45,15 @@ def learn(
     return model
 
 
-def visits_in(stage: Stage, model: SignalModel, ticks: Ticks, status: Status) -> Visits:
+def visits_in(
+    stage: Stage, model: SignalModel, ticks: Ticks, status: Status, spread: Spread = in_parallel
+) -> Visits:
     """Track the ticks, and return what was heard where."""
-    field = stage.field(model)
-
-    def at_ticks(span: slice) -> Floats:
-        own = np.arange(ticks.stays[span.start], ticks.stays[span.stop])
-        rows = smooth(stage.grid, field, stays_in(ticks, span), status, own).rows
-        return rows[rows[:, estimates.HEARD] > 0]
-
-    rows = np.concatenate(list(in_parallel(at_ticks, shards(ticks.stays, smallest=100))))
+    jobs = (
+        (stays_in(ticks, span), status[ticks.stays[span.start] : ticks.stays[span.stop]])
+        for span in shards(ticks.stays, smallest=100)
+    )
+    rows = np.concatenate(list(spread(partial(_at_ticks, stage.grid, stage.field(model)), jobs)))
     xy, floor = rows[:, [estimates.X, estimates.Y]], rows[:, estimates.FLOOR].astype(np.int32)
     return Visits.of(
         ticks,
@@ -55,6 +64,12 @@ def visits_in(stage: Stage, model: SignalModel, ticks: Ticks, status: Status) ->
         place=stage.places(xy, floor, _PLACE_IN_CELLS * stage.grid.cell_m),
         most=stage.most_visits,
     )
+
+
+def _at_ticks(grid: Grid, field: Field, job: tuple[Ticks, Status]) -> Floats:
+    ticks, status = job
+    rows = smooth(grid, field, ticks, status, np.arange(len(status))).rows
+    return rows[rows[:, estimates.HEARD] > 0]
 
 
 def _mapped(stage: Stage, visits: Visits) -> Mapped:

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Ints
+from radiofix.core.arrays import Ints, Singles
 from radiofix.core.fixes import Fixes, Moments
+from radiofix.core.parallel import Spread, in_parallel
 from radiofix.core.readings import Readings
 from radiofix.core.stays import Stays
 from radiofix.methods.bayes.estimates import Estimates
@@ -44,9 +45,10 @@ class Recorded:
         epochs, status = _watched(stage, batches)
         return cls(stage=stage, model=stage.prior, epochs=epochs, status=status)
 
-    def taught_by(self, readings: Readings | Stays) -> Self:
+    def taught_by(self, readings: Readings | Stays, spread: Spread = in_parallel) -> Self:
         ticks = sample_of(readings)
-        model = learn(self.stage, self.model, ticks, self.status_at(ticks), rounds=_ROUNDS)
+        status = self.status_at(ticks)
+        model = learn(self.stage, self.model, ticks, status, rounds=_ROUNDS, spread=spread)
         return replace(self, model=model)
 
     def estimate(self, ticks: Ticks) -> Estimates:
@@ -73,18 +75,24 @@ def sample_of(readings: Readings | Stays) -> Ticks:
 
 
 def _watched(stage: Stage, batches: Iterable[Readings]) -> tuple[Ints, Status]:
-    """Return the epochs that have readings, and each anchor's status in each. It reads twice."""
+    """Return the epochs that have readings, and each anchor's status in each."""
     if stage.survey:
         return np.zeros(1, np.int64), np.zeros((1, 0), np.int8)
-    epochs = np.empty(0, np.int64)
-    for readings in batches:
-        epochs = np.union1d(epochs, _runs_of_epochs(readings)[0])
-    activity = no_activity(len(epochs), len(stage.layout.anchor_ids))
+    epochs, activity = activity_of(batches, len(stage.layout.anchor_ids))
+    return epochs, status_in_hindsight(stage.layout, activity)
+
+
+def activity_of(batches: Iterable[Readings], anchors: int) -> tuple[Ints, Singles]:
+    """Return the epochs that have readings, and what each anchor heard in each."""
+    epochs, activity = np.empty(0, np.int64), no_activity(0, anchors)
     for readings in batches:
         own, starts = _runs_of_epochs(readings)
+        if len(more := np.union1d(epochs, own)) > len(epochs):
+            known, activity = activity, no_activity(len(more), anchors)
+            activity[np.searchsorted(more, epochs)], epochs = known, more
         rows = np.searchsorted(epochs, own)
         add_activity(activity, rows, starts, readings.anchor, readings.rssi, np.empty(0))
-    return epochs, status_in_hindsight(stage.layout, activity)
+    return epochs, activity
 
 
 def _runs_of_epochs(readings: Readings) -> tuple[Ints, Ints]:

@@ -5,7 +5,6 @@ time. Their ticks are shelved by window of time and filtered a window at a time,
 go back to their shards the same way.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.parallel import in_parallel
 from radiofix.core.progress import progress
 from radiofix.core.readings import Readings
-from radiofix.core.shelf import Shelf
+from radiofix.core.shelf import Piles, Shelf
 from radiofix.core.stays import Shard, Stays
 from radiofix.methods.bayes.estimates import COLUMNS, Estimates, with_measured_motion
 from radiofix.methods.bayes.live import LiveFilter
@@ -74,21 +73,20 @@ class Live:
     def filtered(self, questions: Iterable[Question]) -> Iterator[Filtered]:
         """Take all the shards, and then yield a method for each."""
         shelf, edges = Shelf(), self._window_edges()
-        windows: dict[int, list[Callable[[], _Cell]]] = defaultdict(list)
+        windows, answers = Piles[int, _Cell](), Piles[int, tuple[Ints, Floats]]()
         bundles: list[Callable[[], list[_Outline]]] = []
         for outlines, ticks, keys in self._bundles(questions):
             for window, cell in _cells(len(bundles), ticks, keys, edges):
-                windows[window].append(shelf.put(cell, rows=len(cell.ticks.anchor)))
-            bundles.append(shelf.put(outlines, rows=len(ticks.time)))
+                windows.put(window, cell, rows=len(cell.ticks.anchor))
+            bundles.append(shelf.put(outlines, rows=2 * len(ticks.time)))
         live = LiveFilter(self.stage, self.stays.away_after_s)
-        answers: list[list[Callable[[], tuple[Ints, Floats]]]] = [[] for _ in bundles]
-        for window in progress(sorted(windows), total=len(windows), label="Filtering"):
-            cells = [cell() for cell in windows.pop(window)]
+        for window in progress(sorted(windows.rows), total=len(windows.rows), label="Filtering"):
+            cells = windows[window]
             for cell, rows in zip(cells, _feed(live, cells), strict=True):
-                answers[cell.bundle].append(shelf.put((cell.rows, rows), rows=3 * len(rows)))
+                answers.put(cell.bundle, (cell.rows, rows), rows=3 * len(rows))
         earlier = np.empty((0, COLUMNS))
-        for bundle, parts in zip(bundles, answers, strict=True):
-            for outline, rows in _by_shard(bundle(), [part() for part in parts]):
+        for number, bundle in enumerate(bundles):
+            for outline, rows in _by_shard(bundle(), answers[number]):
                 found = Estimates(rows, outline.stays)
                 if outline.continues:  # A smoother looks back into the piece before.
                     both = np.concatenate((earlier, rows))
