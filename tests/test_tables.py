@@ -158,11 +158,11 @@ def test_addresses_match_in_any_spelling_and_a_stranger_is_named(read, caplog):
 
 @given(st.text("'=+-@1.a", max_size=5))
 def test_the_spreadsheet_escape_is_reversible(name):
-    assert unescape(escape(pl.Series([name])))[0] == name
+    assert unescape(escape(name)) == name
 
 
 def test_formulas_are_escaped_and_numbers_are_not():
-    assert escape(pl.Series(["=1+1", "-1", "@x", "o'k"])).to_list() == ["'=1+1", "-1", "'@x", "o'k"]
+    assert list(map(escape, ["=1+1", "-1", "@x", "o'k"])) == ["'=1+1", "-1", "'@x", "o'k"]
 
 
 def test_letter_case_is_forgiven_in_anchors_and_pointed_out_in_devices(read, caplog):

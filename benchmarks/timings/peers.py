@@ -81,7 +81,7 @@ def shapely_visits(folder: Path) -> None:
     track = pl.read_csv(folder / "track.csv")
     for zone in radiofix.read_site(folder / "site.toml").zones:
         shapely.prepare(area := shapely.Polygon(zone.outline))
-        rows = track.with_columns(inside=shapely.contains_xy(area, track["x"], track["y"]))
+        rows = track.with_columns(inside=shapely.contains_xy(area, *track["x", "y"].to_numpy().T))
         runs = rows.group_by(pl.struct("device", "inside").rle_id().alias("run"))
         runs.agg(pl.first("device", "inside"), enter=pl.min("time"), leave=pl.max("time"))
 

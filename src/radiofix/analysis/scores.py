@@ -140,7 +140,10 @@ def accuracy_and_precision(estimates: Floats, places: Floats) -> tuple[float, fl
 
     Each row of `places` is an estimate's true x, y and floor; equal rows are one place.
     """
-    _, place, count = np.unique(places, axis=0, return_inverse=True, return_counts=True)
+    # A device that stands still repeats its place, so only the first of each run is compared.
+    opens = np.append(True, (places[1:] != places[:-1]).any(axis=1))
+    place = np.unique(places[opens], axis=0, return_inverse=True)[1][np.cumsum(opens) - 1]
+    count = np.bincount(place)
     offset = estimates - places[:, :2]
     bias = np.column_stack([np.bincount(place, axis) for axis in offset.T]) / count[:, None]
     spread = np.bincount(place, ((offset - bias[place]) ** 2).sum(axis=1)) / count

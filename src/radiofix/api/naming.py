@@ -6,6 +6,7 @@ import polars as pl
 
 from radiofix.core.pseudonyms import is_randomised, load_key, pseudonym
 from radiofix.core.shelf import Piles
+from radiofix.formats.output import gathered
 
 _ROWS_TO_DEAL = 1_000_000
 _DIGITS_IGNORED = 18  # The first two of a hash's twenty digits deal rows into 256 even piles.
@@ -35,19 +36,10 @@ def _renamed(table: pl.DataFrame, key: bytes) -> pl.DataFrame:
 
 
 def _by_device(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    piles, waiting = Piles[str, pl.DataFrame](), list[pl.DataFrame]()
-
-    def deal() -> None:
-        table = pl.concat(waiting)
-        waiting[:] = [table.head(0)]
+    piles = Piles[str, pl.DataFrame]()
+    for table in gathered(parts, _ROWS_TO_DEAL):
         for (name,), pile in table.group_by(pl.col("device").str.head(-_DIGITS_IGNORED).alias("")):
             piles.put(str(name), pile, rows=len(pile))
-
-    for part in parts:
-        waiting.append(part)
-        if sum(map(len, waiting)) >= _ROWS_TO_DEAL:
-            deal()
-    deal()
-    yield waiting[0]  # It has the columns, also when there are no rows.
+    yield table.head(0)  # It has the columns, also when there are no rows.
     for name in sorted(piles.rows):
         yield pl.concat(piles[name]).sort("device", maintain_order=True)

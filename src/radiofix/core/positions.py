@@ -123,7 +123,10 @@ class Positions(Times):
     def _neighbours(self, device: Labels, time: Floats) -> tuple[Ints, Ints]:
         """Return the device's last row up to each time and its next one, or -1."""
         own = self.device_in(device.names)
-        order = np.lexsort((self.xy[:, 1], self.xy[:, 0], self.time, own))
+        order = np.argsort(own.astype(np.min_scalar_type(-len(device.names) - 1)), kind="stable")
+        follows = (np.diff(own[order]) == 0) & (own[order[1:]] >= 0)
+        if (follows & (np.diff(self.time[order]) <= 0)).any():
+            order = np.lexsort((self.xy[:, 1], self.xy[:, 0], self.time, own))
         place = latest_row(own[order], self.time[order], device.codes, time)
         padded = np.append(order, -1)
         before, after = padded[place], padded[place + 1]

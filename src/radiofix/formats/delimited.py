@@ -10,10 +10,12 @@ import polars as pl
 
 from radiofix.core.errors import InputError
 from radiofix.formats.columns import Schema
+from radiofix.formats.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION
 
 SEPARATORS = ",;\t| "
 _ENCODINGS = ["utf-8", "windows-1252"]  # after a byte-order mark, which also tells UTF-16
-_TYPES = dict.fromkeys(("time", "rssi", "x", "y"), pl.Float64) | {"packet": pl.Int64}
+_NUMBERS = ("time", "rssi", "x", "y", "radius", *ACCELEROMETER, *GYROSCOPE, *COMPASS, *ROTATION)
+_TYPES = dict.fromkeys(_NUMBERS, pl.Float64) | {"packet": pl.Int64}
 _HEADER_WITHIN_LINES = 100
 _HEADER_WITHIN_BYTES = 1 << 20
 

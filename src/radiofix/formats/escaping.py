@@ -4,17 +4,14 @@ A CSV cell that could start a formula gets an apostrophe in front, and so does o
 looks escaped, so reading removes exactly what writing added. Plain numbers such as `-1` stay.
 """
 
-import polars as pl
+import re
 
-_FORMULA = r"^'*[=+\-@\t\r]"
-_NUMBER = r"^[+-]?\d+(\.\d+)?$"
-
-
-def escape(ids: pl.Series) -> pl.Series:
-    risky = ids.str.contains(_FORMULA) & ~ids.str.contains(_NUMBER)
-    return ("'" + ids).zip_with(risky, ids).alias(ids.name)
+_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)'*[=+\-@\t\r]")
 
 
-def unescape(cells: pl.Series) -> pl.Series:
-    bare = cells.str.strip_prefix("'")
-    return bare.zip_with(bare.str.contains(_FORMULA) & ~bare.str.contains(_NUMBER), cells)
+def escape(name: str) -> str:
+    return f"'{name}" if _FORMULA.match(name) else name
+
+
+def unescape(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -14,14 +13,14 @@ from radiofix.core.ids import Labels
 from radiofix.core.imu import GRAVITY_M_S2, Imu
 from radiofix.core.steps import Steps
 from radiofix.formats.columns import Schema
-from radiofix.formats.files import Source, read_bytes
+from radiofix.formats.files import Source, is_trace_file, read_bytes
 from radiofix.formats.positions import id_column, metres_column, time_column
 from radiofix.formats.sensor_logger import is_sensor_logger, sensor_logger_table
 from radiofix.formats.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION
 from radiofix.formats.sources import read_table
 from radiofix.formats.table import Table
 from radiofix.formats.times import Clock, Dialect, read_time
-from radiofix.formats.trace import is_trace, trace_table
+from radiofix.formats.trace import trace_table
 
 _MOTION = Schema(
     "motion",
@@ -33,7 +32,7 @@ _LONGEST_STEP_M = 40.0  # A row may sum several steps, but 70 is a step in centi
 _USUAL_G = (0.7, 2.0)  # Of the median acceleration, lying still or running.
 _SLOWEST_HZ, _FASTEST_HZ = 4.0, 50_000.0
 _FASTEST_TURN_RAD_S = 40.0  # beyond the range of a phone's gyroscope
-_ENOUGH_TO_JUDGE = 20
+_ENOUGH_TO_JUDGE, _JUDGED_BY = 20, 20_000
 
 
 def read_motion(source: Source, dialect: Dialect) -> tuple[Table, Clock]:
@@ -65,12 +64,13 @@ def imu_samples(table: Table, clock: Clock) -> Iterator[tuple[str, Imu]]:
         )
     for device, rows in _by_device(table, clock):
         if len(rows := rows[measured[rows]]):
+            own = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
             imu = Imu(
-                time_s=clock.seconds[rows],
-                acceleration_m_s2=acceleration[rows],
-                turning_rad_s=turning[rows],
-                field_ut=field[rows],
-                rotation=rotation[rows],
+                time_s=clock.seconds[own],
+                acceleration_m_s2=acceleration[own],
+                turning_rad_s=turning[own],
+                field_ut=field[own],
+                rotation=rotation[own],
             )
             _require_units(imu, table.name)
             yield device, imu
@@ -116,8 +116,8 @@ def steps_table(steps: Steps) -> pl.DataFrame:
 def _recording(path: str | PathLike[str]) -> pl.DataFrame | None:
     if is_sensor_logger(path):
         return sensor_logger_table(path, "IMU")
-    if Path(path).is_file() and is_trace(content := read_bytes(path)):
-        return trace_table(content, str(path), "IMU")
+    if is_trace_file(path):
+        return trace_table(read_bytes(path), str(path), "IMU")
     return None
 
 
@@ -131,7 +131,7 @@ def _has(table: Table, columns: tuple[str, ...]) -> bool:
 def _vectors(table: Table, axes: tuple[str, ...]) -> Floats:
     if not _has(table, axes):
         return np.full((len(table), len(axes)), np.nan)
-    return np.column_stack([table.numbers(axis) for axis in axes])
+    return np.array([table.numbers(axis) for axis in axes]).T  # Each axis is used by itself.
 
 
 def _by_device(table: Table, clock: Clock) -> Iterator[tuple[str, Ints]]:
@@ -148,6 +148,7 @@ def _require_units(imu: Imu, name: str) -> None:
     """Refuse rather than guess: a guess from the whole file would let its end change its start."""
     if len(imu.time_s) < _ENOUGH_TO_JUDGE:
         return
+    some = slice(None, None, len(imu.time_s) // _JUDGED_BY + 1)
     gaps_s = np.diff(imu.time_s)
     gap_s = np.median(gaps_s[gaps_s > 0]) if gaps_s.any() else 0.0
     if not 1 / _FASTEST_HZ <= gap_s <= 1 / _SLOWEST_HZ:
@@ -155,12 +156,12 @@ def _require_units(imu: Imu, name: str) -> None:
             f"{name}: samples come every {gap_s:,.6g} s, and steps need {_SLOWEST_HZ:g} to "
             f"{_FASTEST_HZ:,g} a second. If time is not in seconds, name its unit with --time-unit."
         )
-    usual = np.median(np.linalg.norm(imu.acceleration_m_s2, axis=1))
+    usual = np.median(np.linalg.norm(imu.acceleration_m_s2[some], axis=1))
     if not _USUAL_G[0] <= usual / GRAVITY_M_S2 <= _USUAL_G[1]:
         in_g = f" If it is in g, multiply it by {GRAVITY_M_S2}." if usual < 2 else ""
         raise InputError(
             f"{name}: the acceleration is usually {usual:.3g}, where gravity alone gives 9.8. "
             f"Give ax, ay, az in m/s², with gravity included.{in_g}"
         )
-    if np.mean((np.abs(imu.turning_rad_s) > _FASTEST_TURN_RAD_S).any(axis=1)) > 0.01:
+    if np.mean((np.abs(imu.turning_rad_s[some]) > _FASTEST_TURN_RAD_S).any(axis=1)) > 0.01:
         raise InputError(f"{name}: gx, gy, gz look like degrees a second. Give them in rad/s.")

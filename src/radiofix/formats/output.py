@@ -1,5 +1,6 @@
 """Writing files: whole or not at all, and never over an input."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from radiofix.formats.files import FilePath
 Output = FilePath | BinaryIO
 TABLE_SUFFIXES = (".csv", ".parquet")
 _ISO_8601 = "%Y-%m-%dT%H:%M:%S%.6fZ"
-_ROWS_A_WRITE = 500_000
+_ROWS_A_CSV_WRITE, _ROWS_A_PARQUET_PART = 100_000, 250_000
 
 
 def check_output(
@@ -91,28 +92,48 @@ def deliver(parts: Iterable[pl.DataFrame], output: Output | None) -> pl.DataFram
     return None
 
 
+def gathered(parts: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """Join small parts until each but the last has at least so many rows."""
+    waiting: list[pl.DataFrame] = []
+    for part in parts:
+        waiting.append(part)
+        if sum(map(len, waiting)) >= rows:
+            yield pl.concat(waiting)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting)
+
+
 def _write_parquet(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-    # polars cannot append to a Parquet file, so the parts wait on disk, beside it.
+    # polars cannot append to a Parquet file, so all but the last rows wait on disk, beside it.
     with draft_beside(Path(file.name), partial(Path.mkdir, mode=0o700)) as folder:
-        paths = []
-        for i, part in enumerate(parts):
-            paths.append(Path(folder, f"{i}.arrow"))
-            part.write_ipc(paths[-1], compression="lz4")
-        pl.scan_ipc(paths, glob=False).sink_parquet(file)
+        paths, last = [], None
+        for table in gathered(parts, _ROWS_A_PARQUET_PART):
+            if last is not None:
+                paths.append(Path(folder, f"{len(paths)}.arrow"))
+                last.write_ipc(paths[-1], compression="lz4")
+            last = table
+        assert last is not None
+        earlier = [pl.scan_ipc(paths, glob=False)] if paths else []
+        pl.concat([*earlier, last.lazy()]).sink_parquet(file)
 
 
 def _write_csv(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     header = True
-    for table in parts:
-        for column in table.select(pl.col(pl.String)):
-            ids = column.drop_nulls().unique()
-            if not ids.equals(escaped := escape(ids)):
-                table = table.with_columns(column.replace(ids, escaped))
-        # Through Python's own write, so that a closed pipe is a BrokenPipeError like any other.
-        for start in range(0, max(len(table), 1), _ROWS_A_WRITE):
-            rows = table.slice(start, _ROWS_A_WRITE)
-            file.write(rows.write_csv(include_header=header, datetime_format=_ISO_8601).encode())
+    for table in gathered(parts, _ROWS_A_CSV_WRITE):
+        table = table.with_columns(map(_escaped, table.select(pl.col(pl.String))))
+        for start in range(0, max(len(table), 1), _ROWS_A_CSV_WRITE):
+            rows, text = table.slice(start, _ROWS_A_CSV_WRITE), io.BytesIO()
+            rows.write_csv(text, include_header=header, datetime_format=_ISO_8601)
+            # Through Python's own write, so that a closed pipe is a BrokenPipeError like any other.
+            file.write(text.getbuffer())
             header = False
+
+
+def _escaped(ids: pl.Series) -> pl.Series:
+    names = ids.drop_nulls().unique().to_list()
+    changes = {name: cell for name in names if (cell := escape(name)) != name}
+    return ids.replace(changes) if changes else ids
 
 
 def _same_file(one: Path, other: Path) -> bool:

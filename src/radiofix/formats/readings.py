@@ -8,7 +8,7 @@ from os import PathLike
 import numpy as np
 
 from radiofix.core.alignment import on_one_clock
-from radiofix.core.arrays import owners_of
+from radiofix.core.arrays import group_by, owners_of
 from radiofix.core.errors import InputError, and_others, log
 from radiofix.core.ids import Labels
 from radiofix.core.parallel import in_parallel
@@ -203,10 +203,10 @@ class _Cleaner:
 
 def _require_seconds(traffic: Traffic, name: str) -> None:
     """Refuse a bare clock whose readings come at a rate that no radio has in seconds."""
-    sample = traffic.glimpse
-    link = owners_of(sample.starts).astype(np.int64) * len(sample.anchor_ids) + sample.anchor
-    order = np.argsort(link, kind="stable")
-    gaps = np.diff(sample.time[order])[np.diff(link[order]) == 0]
+    sample = traffic.glimpse.sample(50_000, 2000)
+    order, _ = group_by(sample.anchor, len(sample.anchor_ids))
+    one_link = (np.diff(sample.anchor[order]) | np.diff(owners_of(sample.starts)[order])) == 0
+    gaps = np.diff(sample.time[order])[one_link]
     if not gaps.any():
         return
     short, usual, long = np.quantile(gaps[gaps > 0], [0.1, 0.5, 0.9])

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -45,10 +46,15 @@ def read_site(source: Site | Source, *, columns: Mapping[str, str] | None = None
         return validated_site(geojson.site_fields(text, Path(source)), file.name)
     if suffix != ".toml":
         return validated_site(espresense.site_fields(text, file.name), file.name)
+    return _from_toml(text, file.name)
+
+
+@lru_cache(maxsize=4)  # A script names one site in call after call, and TOML is slow to parse.
+def _from_toml(text: str, name: str) -> Site:
     try:
-        return validated_site(tomllib.loads(text), file.name)
+        return validated_site(tomllib.loads(text), name)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{file.name} is not valid TOML: {error}.") from None
+        raise InputError(f"{name} is not valid TOML: {error}.") from None
 
 
 def site_as_toml(site: Site) -> str:

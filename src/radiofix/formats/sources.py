@@ -146,12 +146,12 @@ def _texts(file: File, *, quoting: bool) -> Iterator[tuple[int, bytes]]:
     if not file.rest:
         yield 0, file.content
         return
-    lines, text = 0, file.content + file.rest.read(streams.PART_BYTES)
+    lines, text = 0, file.content + file.rest.lines(streams.PART_BYTES)
     while text:
         text = file.rest.to_end_of_row(text, quoting=quoting)
         yield lines, text
         lines += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-        text = file.rest.read(streams.PART_BYTES)
+        text = file.rest.lines(streams.PART_BYTES)
 
 
 def _json_table(origin: _Origin, lines: int, text: bytes) -> pl.DataFrame:

@@ -30,6 +30,15 @@ class Stream:
     def read(self, size: int) -> bytes:
         return self._checked(self._file.read, size)
 
+    def lines(self, size: int) -> bytes:
+        """Read about so much. A plain file can find its line's end first, which saves a copy."""
+        if not self.is_packed and self._file.seekable():
+            start = self._file.tell()
+            self._file.seek(start + size)
+            size += len(self._line())
+            self._file.seek(start)
+        return self.read(size)
+
     def to_end_of_row(self, text: bytes, *, quoting: bool) -> bytes:
         """Return text with the rest of its last line, and of a quoted cell that is open there."""
         more = [b"" if text.endswith(b"\n") else self._line()]
@@ -38,7 +47,7 @@ class Stream:
         while quotes % 2 and len(more) <= _LINES_IN_A_CELL:
             more.append(self._line())
             quotes += more[-1].count(b'"')
-        return b"".join([text, *more])
+        return text + b"".join(more)
 
     def to_end(self, head: bytes) -> bytes:
         parts = [head]

@@ -85,8 +85,9 @@ class Table:
 
     def points(self, *, required: bool) -> Floats:
         """Return x and y in metres. A row with only one of them has neither."""
-        xy = np.column_stack([self.metres(axis, required=required) for axis in "xy"])
-        xy[np.isnan(xy).any(axis=1)] = np.nan
+        x, y = (self.metres(axis, required=required) for axis in "xy")
+        xy = np.column_stack((x, y))
+        xy[np.isnan(x + y)] = np.nan
         return xy
 
     def text(self, column: str) -> pl.Series:
@@ -102,7 +103,7 @@ class Table:
         coding = pl.first().cast(pl.Categorical(distinct))
         cells = self.text(column).to_frame().lazy().select(coding).collect().to_series()
         codes = cells.to_physical().cast(pl.Int32).fill_null(-1)
-        names = tuple(unescape(distinct.to_series().str.strip_chars()).fill_null(""))
+        names = tuple(unescape((cell or "").strip()) for cell in distinct.to_series().to_list())
         labels = Labels.joined([Labels(names, codes.to_numpy())])
         if required:
             self.refuse(labels.codes < 0, column, "which is no id.")

@@ -16,6 +16,7 @@ TREES = 100
 _MOST_LEAVES = 8000  # a tree; bounds the model's size
 _MOST_TRIED = 32  # features at a split; bounds the time to grow
 _FLOOR_APART_M = 10.0  # what a wrong floor costs, as a tree chooses its splits
+_ABREAST = 8
 _VALUES_AT_ONCE = 4_000_000
 
 
@@ -111,13 +112,23 @@ class Forest:
 def _leaves(
     rows: Singles, roots: Codes, feature: Codes, threshold: Floats, children: Codes
 ) -> Codes:
+    """Several rows go down a tree abreast, so that none waits for its own next node."""
     leaves = np.empty((len(rows), len(roots)), np.int32)
+    nodes = np.empty(_ABREAST, np.uint32)
     for tree in range(len(roots)):  # One tree at a time stays in the cache.
-        for i in range(len(rows)):
-            node = roots[tree]
-            while feature[node] >= 0:
-                node = children[node, 0 if rows[i, feature[node]] <= threshold[node] else 1]
-            leaves[i, tree] = children[node, 0]
+        for first in range(0, len(rows), _ABREAST):
+            some = rows[first : first + _ABREAST]
+            nodes[:], going = roots[tree], True
+            while going:
+                going = False
+                for i in range(len(some)):
+                    node = nodes[i]
+                    inner = feature[node] >= 0
+                    right = some[i, np.uint32(max(feature[node], 0))] > threshold[node]
+                    child = np.uint32(children[node, np.uint32(right)])
+                    nodes[i], going = child if inner else node, going | inner
+            for i in range(len(some)):
+                leaves[first + i, tree] = children[nodes[i], 0]
     return leaves
 
 

@@ -90,8 +90,11 @@ class _Places:
         rows = np.flatnonzero(self.noise[:, anchor] < 10 * self.shadow_db2)
         return rows[:: len(rows) // _MOST_PLACES + 1]
 
-    def correlation(self, xy: Floats, floor: Codes, rows: Ints, scale_m: float) -> Floats:
-        dx, dy = xy[:, :1] - self.xy[rows, 0], xy[:, 1:] - self.xy[rows, 1]
+    def correlation(
+        self, xy: Floats, floor: Codes, rows: Ints, scale_m: float, kind: type = np.float64
+    ) -> Floats:
+        here, there = ((points - self.xy[0]).astype(kind) for points in (xy, self.xy[rows]))
+        dx, dy = here[:, :1] - there[:, 0], here[:, 1:] - there[:, 1]
         same_floor = floor[:, None] == self.floor[rows]
         correlation: Floats = np.exp(np.sqrt(dx * dx + dy * dy) / -scale_m) * same_floor
         return correlation
@@ -144,16 +147,19 @@ def fit_radio_map(
     for anchor in range(anchors):
         if not len(known := places.telling(anchor)):
             continue
-        precision = np.linalg.inv(places.covariance(anchor, known, scale_m, share))
+        covariance = places.covariance(anchor, known, scale_m, share)
+        precision = np.linalg.inv(covariance).astype(np.float32)  # as the map is, and twice as fast
         low, high = (
             places.xy[known].min(axis=0) - 4 * scale_m,
             places.xy[known].max(axis=0) + 4 * scale_m,
         )
         reached = np.flatnonzero(((xy >= low) & (xy <= high)).all(axis=1))
         for spots in np.array_split(reached, len(reached) // _SPOTS_AT_ONCE + 1):
-            cross = smooth_db2 * places.correlation(xy[spots], floor[spots], known, scale_m)
+            cross = float(smooth_db2) * places.correlation(
+                xy[spots], floor[spots], known, scale_m, np.float32
+            )
             gain = cross @ precision
-            relief[anchor, spots] = gain @ places.residual[known, anchor]
+            relief[anchor, spots] = gain @ places.residual[known, anchor].astype(np.float32)
             doubt[anchor, spots] = np.maximum(smooth_db2 - (gain * cross).sum(axis=1), 0)
     radio_map = RadioMap(
         corner=(float(corner[0]), float(corner[1])),

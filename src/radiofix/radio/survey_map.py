@@ -1,7 +1,7 @@
 """A survey of anchors whose positions nobody knows, and what it says of a scan."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -10,6 +10,7 @@ import shapely
 
 from radiofix.core.arrays import Codes, Floats, Ints
 from radiofix.core.fingerprints import Fingerprints, Scans
+from radiofix.core.parallel import in_parallel
 from radiofix.radio.neighbours import Neighbours, ScanIndex, weighted_mean
 
 NEIGHBOURS = 100
@@ -118,10 +119,14 @@ class SurveyMap:
             )
             if not (placed := np.isfinite(distance[:, 0])).any():
                 return self, np.empty(0)
-            for softness, robustness in product(_SOFTNESSES, _ROBUSTNESSES):
-                trial = self._with(sharpness=sharpness, softness=softness, robustness=robustness)
-                xy, _, spread = trial._located(Neighbours(scan[placed], distance[placed]))
-                trials.append((trial, np.hypot(*(xy - known.xy[tried[placed]]).T), spread))
+            found, true = Neighbours(scan[placed], distance[placed]), known.xy[tried[placed]]
+            candidates = [
+                self._with(sharpness=sharpness, softness=softness, robustness=robustness)
+                for softness, robustness in product(_SOFTNESSES, _ROBUSTNESSES)
+            ]
+            located = in_parallel(partial(SurveyMap._located, found=found), candidates)
+            for trial, (xy, _, spread) in zip(candidates, located, strict=True):
+                trials.append((trial, np.hypot(*(xy - true).T), spread))
         best, error, spread = min(
             trials, key=lambda t: t[1].mean() * _HANDICAP_OF_SHARPNESS[t[0].sharpness]
         )
