@@ -119,6 +119,8 @@ def test_a_dot_moves_and_is_replayed_and_surveyed_on_a_phone(browser, tmp_path):
         tap(page, (8, 6))
         press(page, "I am here")
         expect(page.locator("#mark-count")).to_have_text("1 mark")
+        press(page, "Undo mark")
+        expect(page.locator("#mark-count")).to_have_text("0 marks")
 
 
 def test_a_site_is_drawn_from_nothing_and_loads_again(browser, tmp_path):
@@ -144,10 +146,7 @@ def test_a_site_is_drawn_from_nothing_and_loads_again(browser, tmp_path):
         press(page, "Select")
         tap(page, (10, 3))
         press(page, "Delete")
-        page.mouse.move(*pixel(page, 3, 8))
-        page.mouse.down()
-        page.mouse.move(*pixel(page, 12, 7), steps=4)
-        page.mouse.up()
+        drag(page, (3, 8), (12, 7))
         save(page)
 
         page.reload()
@@ -162,6 +161,37 @@ def test_a_site_is_drawn_from_nothing_and_loads_again(browser, tmp_path):
     np.testing.assert_allclose(zone.outline, [(2, 2), (5, 2), (5, 5)], atol=0.05)
     np.testing.assert_allclose((anchor.x, anchor.y), (12, 7), atol=0.05)
     assert "# My shop" in (tmp_path / "site.toml").read_text()
+
+
+def drag(page, start, end):
+    page.mouse.move(*pixel(page, *start))
+    page.mouse.down()
+    page.mouse.move(*pixel(page, *end), steps=4)
+    page.mouse.up()
+
+
+def test_a_site_is_reshaped_renamed_and_given_a_floor(browser, tmp_path):
+    zone = {"id": "old", "outline": [(1, 1), (4, 1), (4, 3)]}
+    site = site_of(floors=[{"id": "0", "outline": ROOM}], zones=[zone])
+    with serving(tmp_path, site_as_toml(site)) as service, visit(browser, service) as page:
+        press(page, "Edit")
+        tap(page, (3.5, 1.5))
+        press(page, "Rename")
+        answer(page, "new")
+        drag(page, (4, 3), (4, 6))
+        for corners in ([(6, 5), (8, 5), (8, 7)], [(6, 1), (8, 1), (8, 2)]):
+            press(page, "Obstacle")
+            tap(page, *corners)
+            press(page, "Finish")
+        press(page, "Undo", "Add a floor")
+        answer(page, "attic")
+        save(page)
+
+    saved = read_site(tmp_path / "site.toml")
+    assert saved.floor_ids == ("0", "attic")
+    assert [(zone.id, zone.floor) for zone in saved.zones] == [("new", "0")]
+    np.testing.assert_allclose(saved.zones[0].outline, [(1, 1), (4, 1), (4, 6)], atol=0.05)
+    np.testing.assert_allclose(saved.floors[0].obstacles, [[(6, 5), (8, 5), (8, 7)]], atol=0.05)
 
 
 def test_hostile_names_stay_text_behind_the_token(browser, tmp_path):

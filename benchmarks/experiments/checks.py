@@ -1,6 +1,9 @@
 """`radiofix check`: how often it names a misplaced anchor, and how often a sound one."""
 
+from collections import Counter
+
 import numpy as np
+import polars as pl
 import shapely
 
 from benchmarks.tables import Table
@@ -47,4 +50,25 @@ def check_in_simulation() -> Table:
     ]
 
 
-EXPERIMENTS = [check_in_simulation]
+def check_in_homes() -> Table:
+    """Ten simulated homes: sound, with one anchor stated 5 m off, and with two ids swapped."""
+    counts = Counter[str]()
+    for seed in SEEDS[:10]:
+        home, rng = simulate("home", seed=seed), np.random.default_rng(seed)
+        index, other = rng.choice(len(home.site.anchors), 2, replace=False).tolist()
+        one, two = home.site.anchors[index].id, home.site.anchors[other].id
+        moved = check(home.readings, site=with_anchor_moved(home.site, index, 5.0, rng))
+        swapped = home.readings.with_columns(pl.col("anchor").replace({one: two, two: one}))
+        counts.update(
+            {
+                "sound: anything is reported": bool(check(home.readings, site=home.site).findings),
+                "one anchor 5 m off: it is named": one in _named(moved),
+                "two ids swapped: either is named": bool(
+                    {one, two} & _named(check(swapped, site=home.site))
+                ),
+            }
+        )
+    return [{"Case": case, "Homes": f"{count:d} of 10"} for case, count in counts.items()]
+
+
+EXPERIMENTS = [check_in_simulation, check_in_homes]

@@ -11,18 +11,10 @@ import radiofix
 from benchmarks.datasets import office
 from benchmarks.experiments.measures import errors, with_interval
 from benchmarks.tables import Table
+from radiofix.api.demonstration import PAPER_METHODS as METHODS
 from radiofix.simulation.scenario import simulate_route
 
 STORE_SEEDS = range(100, 105)
-METHODS: dict[str, dict[str, Any]] = {
-    "centroid": {"method": "centroid"},
-    "centroid + Gaussian": {"method": "centroid", "smooth": "gaussian"},
-    "lateration": {"method": "lateration"},
-    "lateration + EMA": {"method": "lateration", "smooth": "ema"},
-    "lateration + Gaussian": {"method": "lateration", "smooth": "gaussian"},
-    "lateration + Savitzky-Golay": {"method": "lateration", "smooth": "savgol"},
-    "GP": {"method": "gp"},
-}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +14,7 @@ import polars as pl
 import radiofix
 from benchmarks.tables import Table
 from benchmarks.timings.clock import fresh_seed, run_command
+from tests.cluster import local_cluster
 
 _DAY_READINGS, _FIRST_DAY_S = 10_000_000, 1.7e9
 _TRACK = ["track", "days", "--site", "site.toml", "-o", "track.parquet"]
@@ -33,7 +34,7 @@ def _store() -> Iterator[tuple[Path, Days]]:
         assert len(day) == _DAY_READINGS
         del store
 
-        def write(days: int, device: pl.Expr | None = None) -> None:
+        def write(days: int, device: pl.Expr | None = None, *, csv_share: float = 0.5) -> None:
             """CSV and Parquet take turns, so that a device is carried from one into the other."""
             (folder / "days").mkdir(exist_ok=True)
             for old in (folder / "days").iterdir():
@@ -43,8 +44,9 @@ def _store() -> Iterator[tuple[Path, Days]]:
                     pl.col("time") + _FIRST_DAY_S + 86_400 * number,
                     device=pl.col("device") + f"-{number}" if device is None else device,
                 )
-                rows.head(len(rows) // 2).write_csv(folder / "days" / f"{number}.csv")
-                rows.slice(len(rows) // 2).write_parquet(folder / "days" / f"{number}.parquet")
+                first = int(csv_share * len(rows))
+                rows.head(first).write_csv(folder / "days" / f"{number}.csv")
+                rows.slice(first).write_parquet(folder / "days" / f"{number}.parquet")
 
         write(1)
         radiofix.track(day.head(1000), site=folder / "site.toml")  # Compile first.
@@ -97,36 +99,35 @@ def awkward_days() -> Table:
 
 def cluster_speed() -> Table:
     """`radiofix.track` on two days, with worker processes of one thread each on this machine."""
-    from tests.cluster import local_cluster
-
-    seconds, tracks = {}, set()
+    table = []
     with _store() as (folder, write):
-        write(2)
-        options = {"site": folder / "site.toml", "output": folder / "track.parquet"}
-        for workers in (1, 2):
-            with local_cluster(workers) as cluster:
-                options["cluster"] = cluster.scheduler_address
-                radiofix.track(
-                    pl.read_parquet(folder / "readings.parquet", n_rows=10**5), **options
-                )
-                began = time.perf_counter()
-                radiofix.track(folder / "days", **options)
-                seconds[f"{workers} of Dask's"] = time.perf_counter() - began
-                tracks.add(pl.read_parquet(options["output"]).hash_rows().sum())
-        began = time.perf_counter()
-        radiofix.track(folder / "days", **options | {"cluster": None})
-        seconds["no cluster: a thread on each core"] = time.perf_counter() - began
-        assert tracks == {pl.read_parquet(options["output"]).hash_rows().sum()}
-    one_s = next(iter(seconds.values()))
-    return [
-        {
-            "Workers": name,
-            "Time": f"{s:.1f} s",
-            "Readings a second": f"{2 * _DAY_READINGS / s:,.0f}",
-            "Speed-up": f"{one_s / s:.2f}",
-        }
-        for name, s in seconds.items()
-    ]
+        for kind, csv_share in (("Parquet", 0), ("CSV", 1)):
+            write(2, csv_share=csv_share)
+            runs = {workers: _on_workers(workers, folder) for workers in (1, 2, 0)}
+            assert len({digest for _, _, digest in runs.values()}) == 1
+            table += [
+                {
+                    "Input": kind,
+                    "Workers": str(workers or "no cluster"),
+                    "Time": f"{seconds:.1f} s",
+                    "Speed-up": f"{runs[1][0] / seconds:.2f}",
+                    "The caller's processor time": f"{caller_s:.1f} s",
+                }
+                for workers, (seconds, caller_s, _) in runs.items()
+            ]
+    return table
+
+
+def _on_workers(workers: int, folder: Path) -> tuple[float, float, int]:
+    """Return the seconds, this process's own share of work, and a digest of the track."""
+    options = {"site": folder / "site.toml", "output": folder / "track.parquet"}
+    with local_cluster(workers) if workers else nullcontext() as cluster:
+        options["cluster"] = cluster and cluster.scheduler_address
+        radiofix.track(pl.read_parquet(folder / "readings.parquet", n_rows=10**5), **options)
+        began, worked = time.perf_counter(), time.process_time()
+        radiofix.track(folder / "days", **options)
+        seconds, caller_s = time.perf_counter() - began, time.process_time() - worked
+    return seconds, caller_s, pl.read_parquet(options["output"]).hash_rows().sum()
 
 
 def stopping() -> Table:

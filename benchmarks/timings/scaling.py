@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 import radiofix
-from benchmarks.experiments.lateration_paper import METHODS
 from benchmarks.tables import Table
 from benchmarks.timings.clock import best_seconds
+from radiofix.api.demonstration import PAPER_METHODS
 from radiofix.simulation.scenario import Walk, build_world, hear
 
 _SEED = 7
@@ -31,12 +31,13 @@ def scaling() -> Table:
         "One device, denser": (one, _one_device(200_000, 8_000)),
     }
     table = []
-    for name, options in ({"bayes": {}, "bayes, live": {"live": True}} | METHODS).items():
+    for name, options in ({"bayes": {}, "bayes, live": {"live": True}} | PAPER_METHODS).items():
         row = {"Method": name}
+        radiofix.track(one.head(5000), site=small.site, **options)  # Compile first.
         for growth, (few, many) in growths.items():
             few_s, many_s = (
                 best_seconds(
-                    partial(radiofix.track, rows, site=small.site, **options), budget_s=0.5
+                    partial(radiofix.track, rows, site=small.site, **options), budget_s=0.5, runs=1
                 )
                 / len(rows)
                 for rows in (few, many)

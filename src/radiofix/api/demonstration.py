@@ -16,7 +16,7 @@ from radiofix.core.errors import log
 from radiofix.core.progress import progress
 from radiofix.formats.files import FilePath
 
-_METHODS: dict[str, dict[str, Any]] = {
+PAPER_METHODS: dict[str, dict[str, Any]] = {
     "centroid": {"method": "centroid"},
     "centroid + gaussian": {"method": "centroid", "smooth": "gaussian"},
     "lateration": {"method": "lateration"},
@@ -24,9 +24,8 @@ _METHODS: dict[str, dict[str, Any]] = {
     "lateration + gaussian": {"method": "lateration", "smooth": "gaussian"},
     "lateration + savgol": {"method": "lateration", "smooth": "savgol"},
     "gp": {"method": "gp"},
-    "bayes, live": {"live": True},
-    "bayes": {},
 }
+_METHODS = PAPER_METHODS | {"bayes, live": {"live": True}, "bayes": {}}
 _DRAWN = ("lateration", "lateration + gaussian", "bayes")
 
 

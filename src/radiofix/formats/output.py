@@ -107,7 +107,7 @@ def gathered(parts: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]
 def _write_parquet(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     # polars cannot append to a Parquet file, so all but the last rows wait on disk, beside it.
     with draft_beside(Path(file.name), partial(Path.mkdir, mode=0o700)) as folder:
-        paths, last = [], None
+        paths, last = list[Path](), None
         for table in gathered(parts, _ROWS_A_PARQUET_PART):
             if last is not None:
                 paths.append(Path(folder, f"{len(paths)}.arrow"))

@@ -104,14 +104,17 @@ class Engine:
             NamedPosition(key, name, present.get(key)) for key, name in self.names.shown.items()
         ]
 
-    def mark(self, device: str, x: float, y: float, floor: str | None) -> None:
+    def mark(self, device: str, x: float, y: float, floor: str | None) -> float:
+        """Store a survey point, and return its time."""
         floors = self.tracker.site.floor_ids if self.tracker else self.site.floor_ids
         if floor not in floors and (floor is not None or len(floors) > 1):
             raise InputError(f"A mark needs one of the site's floors: {', '.join(floors)}.")
         now = time.time()
         public = device if is_pseudonym(device) else self.names.public(pl.Series([device]), now)[0]
-        row = {"time": self._now(), "device": public, "x": x, "y": y, "floor": floor or floors[0]}
+        at = self._now()
+        row = {"time": at, "device": public, "x": x, "y": y, "floor": floor or floors[0]}
         self.store.append("marks", pl.DataFrame([row]), now)
+        return at
 
     def recalibrate(self) -> Model:
         with quietly():

@@ -27,6 +27,7 @@ from radiofix.service import bodies, health, site_calls
 from radiofix.service.engine import Engine
 from radiofix.service.errors import Overloaded, StoreFailed
 from radiofix.service.guards import Gate, RateLimit, bounded_body
+from radiofix.service.mqtt import Bridge
 from radiofix.service.store import Kind
 
 _STATIC = Path(__file__).with_name("static")
@@ -39,7 +40,7 @@ From = Annotated[float | datetime | None, Query(alias="from")]
 
 
 def create_app(
-    engine: Engine, *, token: str, site_path: Path | None, mqtt_counts: dict[str, int]
+    engine: Engine, *, token: str, site_path: Path | None, bridge: Bridge | None
 ) -> FastAPI:
     app = FastAPI(title="radiofix", version=version("radiofix"), docs_url=None, redoc_url=None)
     app.add_middleware(Gate, token=token)
@@ -80,10 +81,9 @@ def create_app(
         return StreamingResponse(_events(engine), media_type="text/event-stream")
 
     @app.post("/v1/marks", openapi_extra=_takes(bodies.Mark.model_json_schema()))
-    def add_mark(body: RawBody) -> dict[str, int]:
+    def add_mark(body: RawBody) -> dict[str, int | float]:
         """This device is here now: a survey point."""
-        engine.mark(**bodies.parsed(bodies.MARK, body).model_dump())
-        return {"stored": 1}
+        return {"stored": 1, "time": engine.mark(**bodies.parsed(bodies.MARK, body).model_dump())}
 
     @app.delete("/v1/marks")
     def remove_marks(first: Annotated[float | datetime, Query(alias="from")]) -> dict[str, int]:
@@ -102,12 +102,14 @@ def create_app(
 
     @app.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> str:
-        return health.metrics(engine, mqtt_counts)
+        return health.metrics(engine, bridge.counts if bridge else {})
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:
         if not engine.healthy:
             raise HTTPException(503, "Tracking has stopped. Readings are still stored.")
+        if bridge and not bridge.healthy:
+            raise HTTPException(503, "MQTT readings are no longer stored. Restart the service.")
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)

@@ -69,6 +69,10 @@ class Bridge:
         self._client.disconnect()
         self._client.loop_stop()
 
+    @property
+    def healthy(self) -> bool:
+        return self._worker.is_alive()
+
     def _on_connect(self, client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
         if reason.is_failure:
             self._warn("login", f"Refused by {self._broker}: {reason}. Check user and password.")

@@ -73,10 +73,7 @@ def serve(
             threading.Thread(
                 target=play, args=(made.readings, _DEMO_S, engine), daemon=True
             ).start()
-        counts = bridge.counts if bridge else {}
-        app = create_app(
-            engine, token=token, site_path=Path(site) if site else None, mqtt_counts=counts
-        )
+        app = create_app(engine, token=token, site_path=Path(site) if site else None, bridge=bridge)
         _announce(listener, token, folder)
         config = uvicorn.Config(
             app, log_level="warning", access_log=False, timeout_graceful_shutdown=1

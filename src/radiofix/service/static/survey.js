@@ -15,6 +15,7 @@ let here = null;
 function draw() {
   layers.clearLayers();
   byId("mark").disabled = !here || state.device === null;
+  byId("unmark").disabled = !marks.length;
   if (state.mode !== "survey") return;
   for (const { x, y } of marks.filter((mark) => mark.floor === state.floor)) {
     L.circleMarker(toLatLng([x, y]), { className: "mark", radius: 5, interactive: false }).addTo(layers);
@@ -41,10 +42,18 @@ function listDevices() {
 
 async function mark() {
   const made = { device: state.device, x: here[0], y: here[1], floor: state.floor };
-  await send("POST", "marks", made);
-  marks.push(made);
+  const { time } = await (await send("POST", "marks", made)).json();
+  marks.push({ ...made, time });
   standAt(null);
   tell("Marked. Walk on to the next place.");
+  await refreshStatus();
+}
+
+async function unmark() {
+  await call(`marks?from=${marks.at(-1).time}`, { method: "DELETE" });
+  marks.pop();
+  draw();
+  tell("The last mark is taken back. Recalibrate to forget what it taught.");
   await refreshStatus();
 }
 
@@ -72,5 +81,6 @@ export function startSurvey() {
   map.on("click", ({ latlng }) => state.mode === "survey" && standAt(toPoint(latlng)));
   byId("survey-device").onchange = ({ target }) => update({ device: target.value || null });
   byId("mark").onclick = reporting(mark);
+  byId("unmark").onclick = reporting(unmark);
   byId("calibrate").onclick = reporting(calibrate);
 }
