@@ -134,10 +134,12 @@ def stopping() -> Table:
     """Ctrl-C at several moments of `track` on one day: while it loads, reads, learns and writes."""
     waits, left = [], 0
     with _store() as (folder, _):
+        whole_s, _ = run_command(_TRACK, folder)
+        (folder / "track.parquet").unlink()
         before = set(folder.iterdir())
-        for after_s in (0.5, 1, 2, 3, 4, 5, 6, 8, 10):
+        for tenths in range(9):
             with subprocess.Popen([sys.executable, "-m", "radiofix", *_TRACK], cwd=folder) as run:
-                time.sleep(after_s)
+                time.sleep(0.2 + whole_s * tenths / 11)
                 began = time.perf_counter()
                 run.send_signal(signal.SIGINT)
             waits.append(time.perf_counter() - began)
