@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import shutil
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ import pytest
 
 from radiofix.core.errors import InputError
 from radiofix.formats.messages import OWN_TOPIC
-from radiofix.service import mqtt_inbox
+from radiofix.service import mqtt, mqtt_inbox
 from radiofix.service.engine import NamedPosition
 from radiofix.service.errors import Overloaded
 from radiofix.service.home_assistant import HomeAssistant
@@ -24,6 +25,7 @@ needs_broker = pytest.mark.skipif(not MOSQUITTO, reason="Mosquitto is not instal
 class FakeEngine:
     def __init__(self, *named, full=False):
         self.rows, self.named, self.full = [], list(named), full
+        self.tracking_since = 0.0
 
     def submit(self, rows):
         if self.full:
@@ -81,11 +83,11 @@ def test_entities_have_safe_distinct_ids_and_no_addresses():
     named = [NamedPosition(key, key, ROW) for key in keys]
     named += [NamedPosition(f"02000000001{n}", "Keys", None) for n in range(2)]
     home = HomeAssistant("radiofix")
-    sent = home.changes(named)
+    sent = home.changes(named, settled=True)
     assert len(sent) == 5 * len(named) + 1
     assert all(re.fullmatch(r"[A-Za-z0-9_/-]+", topic) for topic in sent)
     assert not re.search(f"02.?00.?00|{IRK}", str(sent))
-    assert home.changes(named) == {}
+    assert home.changes(named, settled=True) == {}
 
 
 def test_each_kind_of_payload_arrives(broker, caplog):
@@ -177,7 +179,7 @@ def test_overload_is_counted_and_holds_up_acknowledged_messages(broker, monkeypa
     assert bridge.counts["dropped"] == 15 and "Dropping" in caplog.text
 
 
-def test_discovery(broker):
+def test_discovery(broker, monkeypatch):
     engine, base = FakeEngine(NamedPosition("tag", "Keys", ROW)), "radiofix/devices/tag"
     config = "homeassistant/device_tracker/radiofix/tag/config"
     with connected(broker.port, "#") as client:
@@ -196,10 +198,24 @@ def test_discovery(broker):
             client.heard.clear()
             engine.named = [NamedPosition("tag", "Keys", None)]
             client.publish("homeassistant/status", "online")
-            wait_for(lambda: latest(config) and latest(f"{base}/state") == "not_home")
+            wait_for(lambda: latest(config) and latest("radiofix/status"))
+            assert latest(f"{base}/state") is None  # It has not listened for long enough to say.
+            monkeypatch.setattr(mqtt, "AWAY_AFTER_S", 0)
+            wait_for(lambda: latest(f"{base}/state") == "not_home")
         wait_for(lambda: latest("radiofix/status") == "offline")
         with bridged(broker.url, FakeEngine()):
             wait_for(lambda: latest(config) == latest(f"{base}/position") == "")
+
+
+def test_a_new_tracker_does_not_make_a_device_leave(broker, monkeypatch):
+    monkeypatch.setattr(mqtt, "AWAY_AFTER_S", 0)
+    engine, state = FakeEngine(NamedPosition("tag", "Keys", ROW)), "radiofix/devices/tag/state"
+    with connected(broker.port, "#") as client, bridged(broker.url, engine):
+        wait_for(lambda: (state, "home") in client.heard)
+        engine.tracking_since = math.inf
+        engine.named = [NamedPosition("tag", "Keys", None), NamedPosition("cat", "Cat", ROW)]
+        wait_for(lambda: ("radiofix/devices/cat/state", "home") in client.heard)
+        assert (state, "not_home") not in client.heard
 
 
 def test_the_service_tracks_from_mqtt_and_keeps_keys_secret(broker, tmp_path):
@@ -221,6 +237,7 @@ def test_the_service_tracks_from_mqtt_and_keeps_keys_secret(broker, tmp_path):
             return any(text == "home" for _, text in client.heard)
 
         wait_for(reported_until_home)
+        assert not any(text == "not_home" for _, text in client.heard)
         shown = [service.http.get(p).text for p in ("/v1/readings", "/v1/positions", "/metrics")]
         assert shown[0].count("-62.5") >= 6
         assert len({topic for topic, _ in client.heard if topic.endswith("/config")}) == 2

@@ -191,6 +191,13 @@ def test_marks_recalibrate_and_a_restart_keeps_what_was_learned(site, tmp_path):
         assert len(service.table("tracks")) > 90
         assert service.http.delete("/v1/marks", params={"from": T0 + 70}).json() == {"deleted": 2}
         assert service.http.get("/v1/status").json()["marks"] == 4
+        service.http.delete("/v1/marks", params={"from": 0})
+        assert "forgotten" in service.http.post("/v1/calibrate").json()["summary"]
+        assert service.http.post("/v1/calibrate").status_code == 422
+    with Service(site, tmp_path / "data") as service:
+        assert "held-out" not in service.http.get("/v1/status").json()["calibration"]
+        service.send(heard([T0], (2, 4), {"garage": (0, 0)}))
+        wait_for(lambda: "'garage' is not in the site" in service.log)
 
 
 def test_what_nodes_hear_of_one_another_calibrates_but_is_not_tracked(service):

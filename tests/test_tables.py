@@ -2,9 +2,11 @@
 
 import gzip
 import io
-from datetime import datetime
+import zipfile
+from datetime import date, datetime, time
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -52,6 +54,8 @@ def at_times(*times):
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("\n2.5", "\ntime,device,anchor,rssi\n2.5"),
+        CLEAN + "3.5,00",
         CLEAN.replace("\n", "\n\n,,,\n  \n"),
         CLEAN.replace("-", "\u2212").replace("60", "60 dBm"),
         "Survey of time and anchor rssi\n\nMarch,,,\n" + CLEAN,
@@ -92,6 +96,11 @@ def test_a_resaved_file_reads_like_the_clean_one(read, content):
         (at_times("01/02/2024 10:00:00"), "line 2: .*--date-order"),
         (at_times("2024-03-31 12:00:00", "yesterday"), "line 3: time is 'yesterday'"),
         (at_times("12:00:00"), "no date"),
+        (
+            "time,anchor,rssi\n" + "".join(f"2024-03-31 12:0{i // 4},a,-6{i}\n" for i in range(8)),
+            "the times have no seconds",
+        ),
+        (CLEAN + "3.5,00\n", "line 4: anchor is empty"),
         (at_times(*range(0, 45_000, 450)), "every 450 s.*--time-unit"),
         (at_times(45382.5, 45382.50001), "spreadsheet's days"),
         (b"PAR1 cut short", "damaged Parquet"),
@@ -125,6 +134,46 @@ def test_one_instant_in_many_spellings(read, spelling):
 def test_a_date_order_is_taken_from_the_column_or_the_option(read):
     assert read(at_times("01/04/2024 12:00", "31/03/2024 12:00"))[1][0] == NOON + 86400
     assert read(at_times("04/01/2024 12:00"), date_order="mdy")[0][0] == NOON + 86400
+    with pytest.raises(InputError, match="Try --date-order dmy"):
+        read(at_times("31/03/2024 12:00"), date_order="mdy")
+
+
+def test_a_date_and_a_time_in_two_columns(read):
+    expected = [(NOON + 0.25, "walk", "a", -60)]
+    assert read("Date;Time;anchor;rssi\n31.03.2024;12:00:00,25;a;-60\n") == expected
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"default_date_format": "hh:mm"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Date", "Time", "Anchor", "RSSI"])
+        sheet.write_row(1, 0, [date(2024, 3, 31), time(12, 0, 0, 250_000), "a", -60])
+    assert read(content.getvalue()) == expected
+    typed = {"date": [date(2024, 3, 31)], "time": [time(12, 0, 0, 250_000)], "anchor": "a"}
+    pl.DataFrame(typed | {"rssi": -60}).write_parquet(content := io.BytesIO())
+    assert read(content.getvalue()) == expected
+
+
+def test_a_pandas_index_is_a_column():
+    wide = pd.DataFrame({"a": [-60, -61]}, index=pd.RangeIndex(5, 7, name="time"))
+    dated = wide.set_axis(pd.to_datetime([5, 6], unit="s"))
+    for frame in (wide, dated, wide.reset_index().set_index("time", drop=False)):
+        assert read_readings(frame, Dialect()).readings.time.tolist() == [5, 6]
+
+
+def test_a_rarely_heard_anchor_is_kept_where_zero_means_not_heard(read):
+    rows = read("time,a,b,user\n1,-60,0,0\n2,-61,0,0\n3,-62,-80,0\n")
+    assert [(anchor, rssi) for _, _, anchor, rssi in rows if anchor != "a"] == [("b", -80)]
+
+
+def test_stray_files_in_a_folder(tmp_path):
+    (tmp_path / "monday.csv").write_text(CLEAN)
+    (tmp_path / "tuesday.csv").touch()
+    assert len(read_readings(tmp_path, Dialect()).readings.time) == 2
+    (tmp_path / "notes.txt").write_text("The door sensor was moved.")
+    with pytest.raises(InputError, match=r"notes\.txt.*keep it apart"):
+        read_readings(tmp_path, Dialect())
+    with zipfile.ZipFile(tmp_path / "days.zip", "w") as archive:
+        archive.writestr("monday.csv", CLEAN)
+    with pytest.raises(InputError, match="Unpack it"):
+        read_readings(tmp_path / "days.zip", Dialect())
 
 
 def test_a_local_time_that_occurs_twice_is_refused(read):

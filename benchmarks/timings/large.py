@@ -77,6 +77,8 @@ def many_days() -> Table:
         "`report` on the track": ["report", "track.parquet", *site, "-o", "report.html"],
     }
     with _store() as (folder, write):
+        for line in commands.values():
+            run_command(line, folder)  # Compile what only a large input needs.
         for days in (1, 10):
             write(days)
             table += [_row(n, days * _DAY_READINGS, line, folder) for n, line in commands.items()]

@@ -8,7 +8,7 @@ from functools import partial
 from importlib import metadata
 from typing import Any
 
-from radiofix.core.errors import InputError
+from radiofix.core.errors import InputError, log
 from radiofix.core.parallel import Spread, in_parallel, on_executor
 
 CONNECT_WITHIN_S, WORKER_WITHIN_S = 10, 60
@@ -49,6 +49,8 @@ def _spread_over(executor: Any) -> Spread:
 
 
 def _require_workers(client: Any, cluster: str) -> None:
+    if not client.nthreads():
+        log.info(f"Waiting up to {WORKER_WITHIN_S} s for a worker to join {cluster}.")
     try:
         client.wait_for_workers(1, timeout=WORKER_WITHIN_S)
     except TimeoutError:

@@ -10,7 +10,7 @@ from radiofix.core.errors import InputError
 _ANCHOR = "anchor anchorid sensor sensorid sensormac sniffer node nodeid receiver gateway bssid ap"
 _OTHER_NAMES = {
     "time": "timestamp datetime ts t epoch unixtime",
-    "device": "deviceid devicemac mac macaddress address client clientmac tag tagid",
+    "device": "deviceid devicemac mac macaddress address client clientmac stationmac tag tagid",
     "anchor": _ANCHOR,
     "id": f"{_ANCHOR} name mac",
     "rssi": "rss signal signalstrength dbm rssidbm",
@@ -22,6 +22,10 @@ _OTHER_NAMES = {
 }
 COLUMN_NAMES = (*_OTHER_NAMES, "length", "dx", "dy", *(s + a for s in "agmq" for a in "xyz"), "qw")
 _UNIT = re.compile(r"\s*[(\[]\s*(.*?)\s*[)\]]$|[ _](m|cm|mm|ft|s|ms|us|ns|dbm|utc)$")
+
+
+class OtherTable(InputError):
+    """It lacks the columns of the kind of table that was expected."""
 
 
 class Column(NamedTuple):
@@ -69,7 +73,7 @@ class Schema:
     def match(self, header: Sequence[str], where: str) -> dict[str, Column]:
         found = self.candidates(header)
         if missing := [name for name in self.required if name not in found]:
-            raise InputError(
+            raise OtherTable(
                 f"{where}: no column {' or '.join(map(repr, missing))} among "
                 f"{', '.join(repr(cell[:40]) for cell in header[:12])}. "
                 f"A table of {self.kind} needs a header with {', '.join(self.required)}; "

@@ -74,6 +74,8 @@ def sheets_as_csv(file: File) -> Iterator[bytes]:
 
     try:
         with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+            if not any(name.endswith(".xml") for name in archive.namelist()):
+                raise InputError(f"{file.name} is a zip archive, not a workbook. Unpack it.")
             size = sum(member.file_size for member in archive.infolist())
         if size > (most := min(unpacked_limit(len(file.content)), MAX_UNPACKED_BYTES)):
             raise InputError(f"{file.name} unpacks to over {most >> 20:,} MiB. Save it as CSV.")

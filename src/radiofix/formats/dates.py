@@ -2,12 +2,14 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Literal
 
 import polars as pl
 
 from radiofix.core.errors import InputError
+from radiofix.formats.columns import plain_name
 from radiofix.formats.table import Table
 
 DateOrder = Literal["dmy", "mdy"]
@@ -18,6 +20,8 @@ _PARTS = (
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?"
     r"(?:(?<sign>[+-])(?<offset_hours>\d\d?):?(?<offset_minutes>\d\d)?)?$"
 )
+_SHEET_DAY_ZERO = r"1899-12-3[01] "  # A workbook's times of day come with this date.
+_TIME_OF_DAY = re.compile(rf"\s*({_SHEET_DAY_ZERO})?\d\d?:\d\d")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.IGNORECASE)
 _PLAIN_DAYS = [
     *("%Y %m %d", "%Y%m%d"),
@@ -28,6 +32,18 @@ _ORDERED_DAYS: dict[DateOrder, str] = {"dmy": "%d %m", "mdy": "%m %d"}
 
 class AmbiguousDates(InputError):
     """Either the day or the month could be first."""
+
+
+def with_days(table: Table) -> Table:
+    """Join a column of dates to one of times of day."""
+    name = next((name for name in table.unused if plain_name(name) in ("date", "day")), None)
+    if name is None or not _TIME_OF_DAY.match(str(table.frame["time"][0])):
+        return table
+    day = table.with_column(name).text(name).str.replace(r"[T ]00:00:00.*", "")
+    cells = table.frame["time"]
+    clock = cells.dt.to_string() if cells.dtype.is_temporal() else table.text("time")
+    time = day + " " + clock.str.replace(_SHEET_DAY_ZERO, "")
+    return replace(table, frame=table.frame.with_columns(time=time))
 
 
 def read_dates(
@@ -101,6 +117,11 @@ def _days(
         for candidate in ([order] if order else _ORDERED_DAYS)
     }
     best = min(readings, key=lambda candidate: readings[candidate].null_count())
+    if order:
+        (other,) = _ORDERED_DAYS.keys() - {order}
+        swapped = [text for text in spellings if _day(text, other) and not _day(text, order)]
+        problem = f"which is no date in the order {order}. Try --date-order {other}."
+        table.refuse(cells.is_in(swapped).fill_null(False).to_numpy(), "time", problem)
     if order or any(days.null_count() for days in readings.values()):
         return readings[best], best
     problem = "where either the day or the month could be first. Set --date-order dmy or mdy."

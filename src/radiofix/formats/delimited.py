@@ -106,7 +106,26 @@ def read_cells(
             f"{width}. A value that holds {header.separator!r}, such as a decimal comma, needs "
             "quotes."
         )
-    return cells.drop(surplus.name)
+    cells = cells.drop(surplus.name)
+    return _without_headers(cells, header) if fields else cells
+
+
+def _without_headers(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Empty the rows that repeat the header, as where files were joined end to end."""
+    last = cells[:, -1]
+    if set(cells.dtypes) != {pl.String} or not last.str.ends_with(header.cells[-1]).any():
+        return cells
+    again = pl.all_horizontal(
+        pl.col(column).fill_null("").str.ends_with(name)
+        for column, name in zip(cells.columns, header.cells, strict=True)
+    )
+    return cells.select(pl.when(~again).then(pl.all()))
+
+
+def is_cut_short(content: bytes, header: Header) -> bool:
+    """Whether the last line was still being written."""
+    last = content[content.rfind(b"\n") + 1 :]
+    return bool(last.strip()) and last.count(header.separator.encode()) + 1 < len(header.cells)
 
 
 def _diagnosis(content: bytes, name: str, header: Header, lines_before: int) -> str:

@@ -74,12 +74,13 @@ def _data_in(folder: Path) -> list[Source]:
         for path in sorted(folder.rglob("*"))
         if path.is_file() and not any(part[0] in ".~" for part in path.relative_to(folder).parts)
     ]
-    data: list[Source] = [path for path in shown if path.suffix.lower() in _DATA_SUFFIXES]
+    others = [p for p in shown if p.suffix.lower() not in _DATA_SUFFIXES or not p.stat().st_size]
+    data: list[Source] = [*sorted(set(shown) - set(others))]
     if not data:
         raise InputError(f"The folder {folder} holds no table and no capture.")
-    if len(data) < len(shown):
-        other = next(path for path in shown if path.suffix.lower() not in _DATA_SUFFIXES)
+    if others:
+        skipped = counted(len(others), "file")
         log.info(
-            f"Skipped {counted(len(shown) - len(data), 'file')} in {folder}, such as {other.name}."
+            f"Skipped {skipped} in {folder}, empty or of another kind, such as {others[0].name}."
         )
     return data

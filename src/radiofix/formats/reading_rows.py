@@ -89,7 +89,8 @@ def _clock(table: Table, dialect: Dialect, *, wide: bool) -> Clock | None:
 def _one_device(table: Table) -> str:
     return (
         f"{table.name} has no device column, so it is read as one device, {table.stem!r}. "
-        f"Columns not used: {', '.join(map(repr, table.unused[:8]))}."
+        f"Columns not used: {', '.join(map(repr, table.unused[:8]))}. "
+        "Name one with --column device=NAME."
     )
 
 

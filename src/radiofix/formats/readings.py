@@ -18,7 +18,7 @@ from radiofix.core.shelf import Shelf
 from radiofix.core.sorting import sort
 from radiofix.core.traffic import Traffic
 from radiofix.formats.captures import Captures, is_capture
-from radiofix.formats.columns import Schema
+from radiofix.formats.columns import OtherTable, Schema
 from radiofix.formats.dates import AmbiguousDates
 from radiofix.formats.files import Source, Sources, listed
 from radiofix.formats.reading_rows import READINGS, SURVEY, Read, rows_of, warn_of_impossible
@@ -58,7 +58,11 @@ def read_traffic(
             yield Read(name=captures.names[0], rows=rows)
         cleaner.names |= dict.fromkeys(captures.names)
 
-    traffic = sort(map(cleaner.cleaned, reads()), whole=whole)
+    try:
+        traffic = sort(map(cleaner.cleaned, reads()), whole=whole)
+    except OtherTable as error:
+        hint = " If it holds no readings, keep it apart from the files that do."
+        raise InputError(f"{error}{hint * (len(given) > 1)}") from None
     cleaner.conclude(traffic)
     if cleaner.lone:
         return replace(traffic, lone=Labels.joined(cleaner.lone))

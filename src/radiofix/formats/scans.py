@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from radiofix.core.arrays import Floats, Ints
-from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels
-from radiofix.formats.columns import plain_name
+from radiofix.formats.columns import OtherTable, plain_name
 from radiofix.formats.table import Table
 
 NOT_HEARD = (100, -200)
@@ -48,13 +47,12 @@ def heard_in(table: Table) -> Heard:
                 continue
             rssi = table.with_column(name).numbers(name)
         filled = np.flatnonzero((rssi == rssi) & (rssi != NOT_HEARD[0]) & (rssi != NOT_HEARD[1]))
-        usual = (rssi[filled] >= _USUAL_DBM[0]) & (rssi[filled] <= _USUAL_DBM[1])
-        if 2 * usual.sum() >= len(filled):
+        if _are_levels(rssi[filled]):
             rows.append(filled)
             columns.append(name.strip())
             levels.append(rssi[filled])
     if not any(map(len, rows)):
-        raise InputError(
+        raise OtherTable(
             f"{table.name} has no columns anchor and rssi, and no column of signal strengths among "
             f"{', '.join(repr(name[:40]) for name in table.rest.columns[:12])}. Give readings as "
             "time, device, anchor, rssi, or scans with a column of negative dBm for each anchor."
@@ -62,3 +60,11 @@ def heard_in(table: Table) -> Heard:
     codes = np.repeat(np.arange(len(columns), dtype=np.int32), [len(own) for own in rows])
     anchor = Labels.joined([Labels(tuple(columns), codes)])
     return Heard(np.concatenate(rows), anchor, np.concatenate(levels))
+
+
+def _are_levels(values: Floats) -> bool:
+    """Most must be usual, unless the rest are one impossible value that stands for "not heard"."""
+    odd = values[(values < _USUAL_DBM[0]) | (values > _USUAL_DBM[1])]
+    if 2 * len(odd) <= len(values):
+        return True
+    return len(odd) < len(values) and not np.ptp(odd) and not _USUAL_DBM[0] <= odd[0] < 0

@@ -10,16 +10,16 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from radiofix.core.errors import InputError
+from radiofix.core.errors import InputError, log
 from radiofix.core.parallel import in_parallel
 from radiofix.formats import containers, streams
 from radiofix.formats.columns import Schema, plain_name
-from radiofix.formats.delimited import Header, as_utf8, find_header, read_cells
+from radiofix.formats.delimited import Header, as_utf8, find_header, is_cut_short, read_cells
 from radiofix.formats.files import Source
 from radiofix.formats.headerless import holds_values, numbered
 from radiofix.formats.sensor_logger import is_sensor_logger, sensor_logger_table
@@ -180,8 +180,16 @@ def _layout(text: bytes, origin: _Origin) -> tuple[Header, _Origin, dict[int, st
 def _delimited_table(
     origin: _Origin, header: Header, fields: dict[int, str], lines: int, text: bytes
 ) -> Table:
-    cells = read_cells(as_utf8(text), origin.name, header, fields, lines_before=lines)
-    return _table(cells, header.cells, origin, (lines or header.line) + 1)
+    text, first_line = as_utf8(text), (lines or header.line) + 1
+    cells = read_cells(text, origin.name, header, fields, lines_before=lines)
+    table = _table(cells, header.cells, origin, first_line)
+    is_log = origin.schema.kind == "readings" and "rssi" in table and len(table) > 1
+    if is_log and is_cut_short(text, header):
+        last = table.frame.row(-1, named=True)
+        if any(last[column] is None for column in ("time", "device", "anchor") if column in last):
+            log.warning(f"Set aside {table.where(-1)}, which is cut short.")
+            return replace(table, frame=table.frame.head(-1), rest=table.rest.head(-1))
+    return table
 
 
 def _from_workbook(file: File, schema: Schema) -> Table:
@@ -211,7 +219,15 @@ def _as_polars(source: object, schema: Schema) -> pl.DataFrame:
             f"The {schema.kind} must be a path or a polars, pandas or Arrow table, "
             f"not {type(source).__name__}."
         )
-    return pl.DataFrame(source)
+    return pl.DataFrame(_with_index(source) if hasattr(source, "reset_index") else source)
+
+
+def _with_index(frame: Any) -> Any:
+    """A pandas index is data too, if it has a name or holds times."""
+    if frame.index.name is None and frame.index.dtype.kind in "mM":
+        frame = frame.rename_axis("time")
+    levels = [name for name in frame.index.names if name not in (None, *frame.columns)]
+    return frame.reset_index(levels) if levels else frame
 
 
 def _table(cells: pl.DataFrame, header: Sequence[str], origin: _Origin, first_line: int) -> Table:

@@ -12,8 +12,8 @@ from radiofix.core.arrays import Floats
 from radiofix.core.errors import InputError, suggestion
 from radiofix.formats.columns import COLUMN_NAMES
 from radiofix.formats.dates import DateOrder as DateOrder
-from radiofix.formats.dates import read_dates
-from radiofix.formats.table import Table
+from radiofix.formats.dates import read_dates, with_days
+from radiofix.formats.table import LINE, Table
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
@@ -57,12 +57,19 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
     if cells.dtype == pl.Duration:
         table.refuse(cells.is_null().to_numpy(), "time", "which is no time.")
         return Clock(cells.dt.total_microseconds().to_numpy() / 1e6)
+    table = with_days(table)
+    cells = table.frame["time"]
     if cells.dtype == pl.Time:
         table.fail(0, "time has no date. Write seconds, or a date like 2024-03-31 14:05:09.")
     if not (cells.dtype.is_numeric() or _NUMBER.fullmatch(str(cells[0]))):
         timezone = "UTC" if table.units["time"] == "utc" else dialect.timezone
         dates, order = read_dates(table, timezone=timezone, order=dialect.date_order)
-        return Clock(dates.dt.epoch("us").to_numpy() / 1e6, dated=True, date_order=order)
+        seconds = dates.dt.epoch("us").to_numpy() / 1e6
+        if _all_multiples(seconds, 60) and np.ptp(seconds) and _often_each_minute(table):
+            table.fail(
+                0, "the times have no seconds, as when a spreadsheet saves them. Export them whole."
+            )
+        return Clock(seconds, dated=True, date_order=order)
     ticks = table.finite("time")
     stated = _TICKS_PER_S.get(table.units["time"] or "") or _TICKS_PER_S.get(
         dialect.time_unit or ""
@@ -84,8 +91,20 @@ def _all_multiples(ticks: Floats, step: float) -> bool:
 
 def _repeats_itself(table: Table) -> bool:
     """Tell a text file's rounded times from one packet that happened to come at a round time."""
-    keys = [name for name in ("time", "device", "anchor") if name in table]
-    return table.line_word == "line" and len(table.frame) - table.frame.n_unique(keys) > 5
+    return table.line_word == "line" and len(table) - _moments(table) > 5
+
+
+def _often_each_minute(table: Table) -> bool:
+    """A logger may well report once a minute, and a survey needs no exact times."""
+    return (
+        "anchor" in table
+        and "x" not in table
+        and table.frame.drop(LINE).n_unique() > 1.2 * _moments(table)
+    )
+
+
+def _moments(table: Table) -> int:
+    return table.frame.n_unique([name for name in ("time", "device", "anchor") if name in table])
 
 
 def _epoch_rate(ticks: Floats) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,7 +24,8 @@ def draw_tracks(
     tracks: Mapping[str, Positions], site: Site, truth: Positions | None, devices: Sequence[str]
 ) -> Figure:
     """Draw a panel for each titled track and floor."""
-    panels = [(title, floor) for title in tracks for floor in site.floor_ids]
+    floors = _floors(site, tracks)
+    panels = [(title, floor) for title in tracks for floor in floors]
     columns = min(len(panels), _PANELS_A_ROW)
     rows = -(-len(panels) // columns)
     size_in = _PANEL_IN * (1.6 if len(panels) == 1 else 1)
@@ -33,18 +35,23 @@ def draw_tracks(
         first = figure.axes[0] if i else None
         axes = figure.add_subplot(rows, columns, i + 1, sharex=first, sharey=first)
         draw_floor(axes, site, floor)
-        only = floor if len(site.floor_ids) > 1 else None
+        only = floor if len(floors) > 1 else None
         axes.set_title(", ".join(filter(None, [title, only and f"floor {only}"])))
         for device, colour in colours.items():
             if truth:
-                axes.plot(*_course(truth, device, only).T, color=INK, lw=0.8, ls=(0, (3, 2)))
-            course = _course(tracks[title], device, only).T
-            axes.plot(*course, color=colour, lw=1.3, marker=".", ms=2, alpha=0.9)
+                axes.plot(*_course(truth, device, only).T, **_true_style(truth))
+            course, width = (
+                _course(tracks[title], device, only).T,
+                1.3 * (not tracks[title].timeless),
+            )
+            axes.plot(*course, color=colour, lw=width, marker=".", ms=2, alpha=0.9)
     keys = [Line2D([], [], color=colour) for colour in colours.values()]
-    keys.append(Line2D([], [], color=MUTED, marker="^", ls=""))
-    names = [*devices, "anchor"]
+    names = list(devices)
+    if site.anchors:
+        keys.append(Line2D([], [], color=MUTED, marker="^", ls=""))
+        names.append("anchor")
     if truth:
-        keys.append(Line2D([], [], color=INK, lw=0.8, ls=(0, (3, 2))))
+        keys.append(Line2D([], [], **_true_style(truth)))
         names.append("truth")
     figure.legend(keys, names, loc="outside lower center", ncols=1 + 2 * columns)
     return figure
@@ -61,6 +68,18 @@ def draw_floor(axes: Axes, site: Site, floor_id: str) -> None:
     axes.plot(*np.reshape(here, (-1, 2)).T, "^", color=MUTED, ms=4)
     axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     axes.margins(0.02)
+
+
+def _floors(site: Site, tracks: Mapping[str, Positions]) -> Sequence[str]:
+    """With no site to name them, the floors are those of the tracks."""
+    named = sorted({name for track in tracks.values() if track.floor for name in track.floor.names})
+    return site.floor_ids if site.floors or site.anchors or not named else named
+
+
+def _true_style(truth: Positions) -> dict[str, Any]:
+    """Scans without times are in no order, so no line joins them."""
+    marks = {"ls": "", "marker": "x", "ms": 3} if truth.timeless else {"ls": (0, (3, 2))}
+    return {"color": INK, "lw": 0.8, **marks}
 
 
 def _aspect(site: Site) -> float:

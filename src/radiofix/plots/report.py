@@ -52,7 +52,9 @@ def render(summary: Summary, tracks: Tracks) -> str:
         over_time=_over_time(summary),
         by_hour=None
         if summary.by_hour is None
-        else _bars(summary.by_hour, {h: f"{h:02}:00" for h in range(0, 24, 6)}),
+        else _bars(
+            summary.by_hour, {h: f"{h:02}:00" for h in range(0, 24, 6)}, "that hour of each day"
+        ),
     )
 
 
@@ -111,14 +113,17 @@ def _over_time(summary: Summary) -> dict[str, Any]:
     marks = range(0, len(edges) - 1, max(-(-(len(edges) - 1) // _TIME_LABELS), 1))
     if summary.on_calendar:
         style = "%d %b %H:%M" if days else "%H:%M"
-        return _bars(summary.present, {i: _local(summary, edges[i]).strftime(style) for i in marks})
-    return _bars(summary.present, {i: _duration(edges[i] - edges[0]) for i in marks})
+        labels = {i: _local(summary, edges[i]).strftime(style) for i in marks}
+    else:
+        labels = {i: _duration(edges[i] - edges[0]) for i in marks}
+    return _bars(summary.present, labels, _duration(np.diff(edges).max(initial=0)))
 
 
-def _bars(values: Floats, labels: dict[int, str]) -> dict[str, Any]:
+def _bars(values: Floats, labels: dict[int, str], width: str) -> dict[str, Any]:
     peak = float(values.max(initial=0))
     return {
         "peak": peak,
+        "width": width,
         "bars": [(v, v / (peak or 1), labels.get(i)) for i, v in enumerate(values)],
     }
 

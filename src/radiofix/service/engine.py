@@ -25,7 +25,7 @@ from radiofix.service.pacing import LATENESS_S, Paced
 from radiofix.service.store import Store
 
 MAX_BACKLOG = 1_000_000  # readings that are stored but not yet tracked
-MAX_UNPLACED = 1000
+MAX_UNPLACED, _UNPLACED_TO_LOG = 1000, 20
 _BEAT_S, _CHORES_EVERY_S = 0.05, 60.0
 _NODE_READINGS_TO_LEARN = 500
 
@@ -116,13 +116,15 @@ class Engine:
         self.store.append("marks", pl.DataFrame([row]), now)
         return at
 
-    def recalibrate(self) -> Model:
+    def recalibrate(self) -> str:
+        """Return a summary of the new model."""
         with quietly():
             model = self._lessons.surveyed(self.site, self._now())
         with self._tracking:
             self._adopt(self.site, model)
-            self._lessons.save(model)
-        return model
+            if self.tracker:
+                self._lessons.save(self.tracker.learned())
+        return str(model or "What the marks taught is forgotten.")
 
     def change_site(self, site: Site, save: Callable[[], None]) -> None:
         """Track on a new version of the site, if that can be tracked on and saved."""
@@ -139,7 +141,7 @@ class Engine:
             tracker = Tracker(site=site, model=model, lateness=LATENESS_S, time_unit="s")
         check()
         self.site, self.names, self._taught = site, Names(site, self._key), model is not None
-        self._paced = tracker and Paced(tracker)
+        self._paced, self.tracking_since = tracker and Paced(tracker), time.monotonic()
 
     def _now(self) -> float:
         """The time by the readings' own clock, where they have one."""
@@ -189,28 +191,32 @@ class Engine:
             self.store.append("tracks", found, time.time())
 
     def _usable(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Note which anchors were heard, and count what cannot be tracked. It is stored anyway."""
-        heard = rows.group_by("anchor").agg(pl.max("time"))
-        names, ids = tuple(heard["anchor"]), self.tracker.anchor_ids if self.tracker else ()
-        codes = Labels.each(names).codes_in(ids)
-        for name, code, latest in zip(names, codes, heard["time"], strict=True):
-            if (
-                code >= 0
-                or name in self.last_heard
-                or len(self.last_heard) < len(ids) + MAX_UNPLACED
-            ):
-                self.last_heard[ids[code] if code >= 0 else name] = latest
+        """Count what cannot be tracked. It is stored anyway."""
+        unknown = self._note_anchors(rows)
         reasons = {
             "readings_of_nodes": pl.col("device").str.starts_with(NODE),
-            "readings_of_unknown_anchors": pl.col("anchor").is_in(
-                heard["anchor"].filter(codes < 0).implode()
-            ),
+            "readings_of_unknown_anchors": pl.col("anchor").is_in(unknown.implode()),
             "readings_impossible": ~pl.col("rssi").is_between(WEAKEST_DBM, 0, closed="left"),
         }
         self.counts.update(
             rows.select(**{why: rule.sum() for why, rule in reasons.items()}).row(0, named=True)
         )
         return rows.filter(~pl.any_horizontal(reasons.values())).unique(maintain_order=True)
+
+    def _note_anchors(self, rows: pl.DataFrame) -> pl.Series:
+        """Note when each anchor was last heard, and return those that the site lacks."""
+        heard = rows.group_by("anchor").agg(pl.max("time"))
+        names, ids = tuple(heard["anchor"]), self.tracker.anchor_ids if self.tracker else ()
+        codes = Labels.each(names).codes_in(ids)
+        for name, code, latest in zip(names, codes, heard["time"], strict=True):
+            if code < 0 and name not in self.last_heard:
+                unplaced = len(self.last_heard) - len(ids)
+                if unplaced >= MAX_UNPLACED:
+                    continue
+                if unplaced < _UNPLACED_TO_LOG:
+                    log.warning(f"Anchor {name!r} is not in the site. Place it on the map.")
+            self.last_heard[ids[code] if code >= 0 else name] = latest
+        return heard["anchor"].filter(codes < 0)
 
     def _chores(self) -> None:
         if self._keep_s:

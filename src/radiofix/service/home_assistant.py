@@ -30,24 +30,32 @@ class HomeAssistant:
         """Note an announcement left on the broker, whose device may since have left the site."""
         self._announced.add(topic.split("/")[-2])
 
-    def changes(self, positions: Iterable[NamedPosition]) -> dict[str, str]:
-        """Return payloads by topic. An empty one removes what was there."""
+    def changes(self, positions: Iterable[NamedPosition], *, settled: bool) -> dict[str, str]:
+        """Return payloads by topic. An empty one removes what was there.
+
+        Until the service has `settled`, a device with no position may only not be heard yet.
+        """
         devices = {object_id: (label, row) for object_id, label, row in _identified(positions)}
         wanted: dict[str, str] = {}
         for object_id, (label, row) in devices.items():
-            wanted |= self._messages(object_id, label, row)
+            wanted |= self._entities(object_id, label)
+            if row or settled:
+                wanted |= self._states(object_id, row)
         wanted[self.availability_topic] = "online"
         changed = {topic: text for topic, text in wanted.items() if self._sent.get(topic) != text}
         for gone in self._announced - devices.keys():
-            changed |= dict.fromkeys(self._messages(gone, "", None), "")
+            changed |= dict.fromkeys(self._entities(gone, "") | self._states(gone, None), "")
         self._sent, self._announced = wanted, set(devices)
         return changed
 
     def _config_topic(self, component: str, object_id: str) -> str:
         return f"homeassistant/{component}/{self._name}/{object_id}/config"
 
-    def _messages(self, object_id: str, label: str, row: dict[str, Any] | None) -> dict[str, str]:
-        base, unique = f"{self._name}/devices/{object_id}", f"{self._name}_{object_id}"
+    def _base_topic(self, object_id: str) -> str:
+        return f"{self._name}/devices/{object_id}"
+
+    def _entities(self, object_id: str, label: str) -> dict[str, str]:
+        base, unique = self._base_topic(object_id), f"{self._name}_{object_id}"
         shared = {
             "availability_topic": self.availability_topic,
             "device": {"identifiers": [unique], "name": label},
@@ -61,10 +69,14 @@ class HomeAssistant:
             "source_type": "bluetooth_le",
         }
         room = {"name": "Room", "unique_id": f"{unique}_room", "state_topic": f"{base}/room"}
-        state = "not_home" if row is None else "home"
         return {
             self._config_topic("device_tracker", object_id): json.dumps(tracker | shared),
             self._config_topic("sensor", object_id): json.dumps(room | shared),
+        }
+
+    def _states(self, object_id: str, row: dict[str, Any] | None) -> dict[str, str]:
+        base, state = self._base_topic(object_id), "not_home" if row is None else "home"
+        return {
             f"{base}/state": state,
             f"{base}/room": (row or {}).get("zone") or state,
             f"{base}/position": json.dumps(_attributes(row) if row else {}),

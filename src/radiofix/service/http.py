@@ -93,7 +93,7 @@ def create_app(
     @app.post("/v1/calibrate")
     def calibrate() -> dict[str, str]:
         """Learn from the marks, and from what anchors hear of one another."""
-        return {"summary": str(engine.recalibrate())}
+        return {"summary": engine.recalibrate()}
 
     @app.get("/v1/status")
     def status() -> dict[str, Any]:

@@ -26,16 +26,20 @@ class Lessons:
         """Return what was learned, unless the service now has another model to start from."""
         if self._path.exists() and self._basis in (None, self._store.setting("basis")):
             return Model.load(self._path)
-        return Model.load(self._given) if self._given else None
+        return self._start()
 
     def save(self, model: Model) -> None:
         model.save(self._path)
         if self._basis:
             self._store.set("basis", self._basis)
 
-    def surveyed(self, site: Site, now: float) -> Model:
-        """Calibrate on the marks, and on what the anchors have lately heard of one another."""
+    def surveyed(self, site: Site, now: float) -> Model | None:
+        """Calibrate on the marks, and on what the anchors have lately heard of one another.
+
+        Once all marks are taken back, what is left is the model that the service started from.
+        """
         parts = [part for marks in self._store.read("marks") for part in self._around(marks)]
+        marked = any(map(len, parts))
         nodes = pl.DataFrame(
             [(NODE + a.id, a.x, a.y, a.floor or site.floor_ids[0]) for a in site.anchors],
             {"device": pl.String, "x": pl.Float64, "y": pl.Float64, "floor": pl.String},
@@ -44,11 +48,19 @@ class Lessons:
         parts += [
             rows.join(nodes, "device") for rows in self._store.read("readings", now - _NODES_FOR_S)
         ]
-        if not any(map(len, parts)):
+        if any(map(len, parts)):
+            model: Model | None = calibrate(pl.concat(parts), site=site, time_unit="s")
+        elif self._store.setting("marked") and not self._store.batches("marks"):
+            model = self._start()
+        else:
             raise InputError(
                 "There is nothing to learn from yet. Mark where a device is, in several places."
             )
-        return calibrate(pl.concat(parts), site=site, time_unit="s")
+        self._store.set("marked", "yes" * marked)
+        return model
+
+    def _start(self) -> Model | None:
+        return Model.load(self._given) if self._given else None
 
     def _around(self, marks: pl.DataFrame) -> list[pl.DataFrame]:
         """Return each mark's readings, up to half way to the device's other marks."""

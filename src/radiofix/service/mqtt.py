@@ -13,6 +13,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from radiofix.core.errors import log
+from radiofix.core.presence import AWAY_AFTER_S
 from radiofix.formats.messages import NODE_TOPICS, OWN_TOPIC, Decoder, Malformed, Reading
 from radiofix.service.engine import Engine
 from radiofix.service.errors import Overloaded, StoreFailed
@@ -36,7 +37,7 @@ class Bridge:
         self._decoder, self._inbox = Decoder(), Inbox()
         self._home = HomeAssistant(broker.name)
         self._home_news: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._connection = 0
+        self._connection, self._connected_at = 0, 0.0
         self._quiet_until: dict[str, float] = {}
         self._stopping = threading.Event()
         self._worker = threading.Thread(target=self._work, name="mqtt", daemon=True)
@@ -85,6 +86,7 @@ class Bridge:
     def _on_subscribe(self, _: Any, __: Any, ___: Any, reasons: list[ReasonCode], *_p: Any) -> None:
         if any(reason.is_failure for reason in reasons):
             self._warn("topics", f"Some topics are barred by {self._broker}. Check its ACL.")
+        self._connected_at = time.monotonic()
         self.counts["connected"] = 1
         log.info("Connected to %s.", self._broker)
 
@@ -156,7 +158,10 @@ class Bridge:
     def _announce(self) -> None:
         while not self._home_news.empty():
             self._home_news.get()()
-        for topic, payload in self._home.changes(self._engine.named_positions()).items():
+        positions = self._engine.named_positions()
+        listened_s = time.monotonic() - max(self._connected_at, self._engine.tracking_since)
+        changes = self._home.changes(positions, settled=listened_s > AWAY_AFTER_S)
+        for topic, payload in changes.items():
             self._client.publish(topic, payload, retain=True)
 
     def _warn(self, kind: str, text: str) -> None:
