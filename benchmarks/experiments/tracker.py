@@ -71,20 +71,20 @@ def _each_second(readings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def still_cases() -> Iterator[Case]:
-    site, still = office.site(), office.still_readings()
+def still_cases(*, live: bool = False) -> Iterator[Case]:
+    site, still, track = office.site(), office.still_readings(), partial(_tracked, live=live)
     truth = _each_second(still)
     yield Case(
         "office, still: anchors only",
-        _tracked(still, truth, site=site),
-        _baselines(still, truth, site),
+        track(still, truth, site=site),
+        _baselines(still, truth, site, live),
     )
     points, parts = still["device"].unique().sort(), []
     survey = office.still_readings(300)
     for fold in range(_STILL_FOLDS):
         held = pl.col("device").is_in(points.shuffle(0)[fold::_STILL_FOLDS].implode())
         model = radiofix.calibrate(survey.filter(~held), site=site)
-        parts.append(_tracked(still.filter(held), truth.filter(held), model=model))
+        parts.append(track(still.filter(held), truth.filter(held), model=model))
     yield Case("office, still: survey", pl.concat(parts), {})
     for name in ("geo", "lib"):
         site = uji_ble.site(name)
@@ -92,11 +92,11 @@ def still_cases() -> Iterator[Case]:
         truth = _each_second(test)
         yield Case(
             f"`{name}`, still: anchors only",
-            _tracked(test, truth, site=site),
-            _baselines(test, truth, site),
+            track(test, truth, site=site),
+            _baselines(test, truth, site, live),
         )
         model = radiofix.calibrate(train, site=site)
-        yield Case(f"`{name}`, still: survey", _tracked(test, truth, model=model), {})
+        yield Case(f"`{name}`, still: survey", track(test, truth, model=model), {})
 
 
 def _row(case: Case) -> dict[str, str]:
@@ -115,6 +115,11 @@ def tracker_on_real_data() -> Table:
     cases = [*office_walk_cases(), *still_cases()]
     holds = np.mean([case.rows.select(_HOLDS.mean()).item() for case in cases])
     return [*map(_row, cases), {"Case": "mean over the cases", "Radius holds": f"{holds:.1%}"}]
+
+
+def still_devices_live() -> Table:
+    """The still cases again, with no look ahead."""
+    return [*map(_row, still_cases(live=True))]
 
 
 def tracker_in_simulation() -> Table:
@@ -167,4 +172,4 @@ def tracker_in_simulation() -> Table:
     return table
 
 
-EXPERIMENTS = [tracker_on_real_data, tracker_in_simulation]
+EXPERIMENTS = [tracker_on_real_data, still_devices_live, tracker_in_simulation]

@@ -23,6 +23,7 @@ COLUMNS = 11
 _PER_SPREAD, _ALWAYS_M2, _STILL_M2, _PER_SHADOW_ERROR = 1.6, 1.0, 6.0, 4.5
 _MATCHED_PER_SPREAD, _MATCHED_ALWAYS = 3.5, 1.3  # For fingerprints; see `Field.match_m`.
 _WALKING_SHARE = 0.03
+_LIVE_WIDENING = 1.3  # With no look ahead, a belief lags, and is surer than it should be.
 _TICK_CENTRE_S = 0.5  # A tick's readings are this old, on average, when it ends.
 _COAST_S, _FASTEST_M_S = 3.0, 2.5
 _STRAY_M_S = (0.4, 1.3)  # how fast a silent device gets away, if it was still or moving
@@ -129,6 +130,7 @@ def answer(
                 )
             strayed_m2 = strayed(unseen_s, max(rows[near, MOVING], rows[far, MOVING]))
             radius2 = (1 - share) * _radius2(rows[near]) + share * _radius2(rows[far])
+            radius2 *= _LIVE_WIDENING if live else 1.0
             floor[k], radius[k] = rows[near, FLOOR], math.sqrt(radius2 + strayed_m2)
     return xy, floor, radius
 
