@@ -59,11 +59,12 @@ def model(survey):
     return radiofix.calibrate(survey)
 
 
-@given(st.integers(0, 1000), st.sampled_from([None, 2.0, 3.0]))
-def test_the_index_finds_the_dense_nearest_scans(seed, sharpness):
+@given(st.integers(0, 1000), st.sampled_from([None, 2.0, 3.0]), st.sampled_from([30, 1500]))
+def test_the_index_finds_the_dense_nearest_scans(seed, sharpness, size):
     rng = np.random.default_rng(seed)
     known, asked = (
-        np.where(rng.random((n, 9)) < 0.5, rng.uniform(-95, -40, (n, 9)), np.nan) for n in (30, 5)
+        np.where(rng.random((n, 9)) < heard, rng.uniform(-95, -40, (n, 9)), np.nan)
+        for n, heard in ((size, np.geomspace(0.9, 0.02, 9)), (5, 0.5))
     )
     known[:, 0] = asked[:, 0] = -60  # Every pair shares an anchor.
     dense = [np.nan_to_num(rssi + 105) ** (sharpness or 1) for rssi in (asked, known)]
@@ -73,12 +74,13 @@ def test_the_index_finds_the_dense_nearest_scans(seed, sharpness):
         )
     else:
         distance = cdist(*dense)
-    group, unless_in = np.arange(30) % 3, np.arange(5) % 3
+    group, unless_in = np.arange(size) % 3, np.arange(5) % 3
     distance[unless_in[:, None] == group] = np.inf
     index = ScanIndex.of(Scans.from_dense(known), sharpness=sharpness, group=group)
-    found = index.nearest(Scans.from_dense(asked), 4, unless_in=unless_in)
-    assert_allclose(found.distance, np.sort(distance)[:, :4], rtol=1e-3)
-    assert_allclose(np.take_along_axis(distance, found.scan, 1), found.distance, rtol=1e-3)
+    found = index.nearest(Scans.from_dense(asked), 12, unless_in=unless_in)
+    near = {"rtol": 1e-3, "atol": 1e-5 if sharpness else 0.03}  # Squares cancel in single floats.
+    assert_allclose(found.distance, np.sort(distance)[:, :12], **near)
+    assert_allclose(np.take_along_axis(distance, found.scan, 1), found.distance, **near)
 
 
 def test_a_stride_moves_each_guess_by_its_own_step_and_back_is_its_transpose(home):

@@ -1,7 +1,8 @@
 """The survey scans that are most like a scan.
 
 A scan hears few of a building's anchors, so each is compared only with the scans that share one
-with it, through an index by anchor. Both distances here are sums over those shared anchors.
+with it, through an index by anchor. Both distances here are sums over those shared anchors. An
+anchor that many scans hear has a full row instead, which is quicker to add up.
 """
 
 from dataclasses import dataclass
@@ -16,6 +17,10 @@ from radiofix.core.fingerprints import NOT_HEARD_DBM, Fingerprints, Scans
 from radiofix.core.parallel import in_parallel, shards
 from radiofix.core.vector_math import f32
 
+_COMMON_SHARE = 0.08  # of the scans, from which an anchor gets a full row
+_LANES = 512
+_HALVINGS = 10
+
 
 class Neighbours(NamedTuple):
     """Nearest first. Where a scan has no more neighbours, the distance is infinite."""
@@ -28,6 +33,8 @@ class _Postings(NamedTuple):
     starts: Ints  # (anchors + 1,)
     scan: Indices
     value: Singles
+    row: Ints  # (anchors,): each one's in `common`, or -1
+    common: Singles  # (common anchors, scans)
     size: Singles  # (scans,): the sum of each one's values, or of their squares
     group: Ints  # (scans,)
 
@@ -45,7 +52,11 @@ class ScanIndex:
         order, starts = group_by(scans.anchor, scans.anchors)
         scan = owners_of(scans.starts)[order].astype(np.uint32)
         group = np.zeros(len(scans), np.int64) if group is None else group
-        return cls(_Postings(starts, scan, value[order], size, group), sharpness)
+        is_common = np.diff(starts) >= _COMMON_SHARE * len(scans)
+        row = np.where(is_common, np.cumsum(is_common) - 1, -1)
+        common, own = np.zeros((is_common.sum(), len(scans)), f32), is_common[scans.anchor]
+        common[row[scans.anchor[own]], owners_of(scans.starts)[own]] = value[own]
+        return cls(_Postings(starts, scan, value[order], row, common, size, group), sharpness)
 
     def nearest(self, scans: Scans, count: int, *, unless_in: Ints | None = None) -> Neighbours:
         """Return each scan's neighbours, leaving out those of the group that it is in."""
@@ -101,51 +112,96 @@ def _search(
     group: Ints,
     out: Neighbours,
 ) -> None:
-    shared = np.zeros(len(postings.size), np.float32)
+    shared, distance = np.zeros(len(postings.size), f32), np.empty(len(postings.size), f32)
+    least = np.empty(_LANES, f32)
     for query in range(len(size)):
         for link in range(starts[query], starts[query + 1]):
-            span = slice(postings.starts[anchor[link]], postings.starts[anchor[link] + 1])
-            _accumulate(postings.scan[span], postings.value[span], value[link], sorensen, shared)
+            _accumulate(postings, anchor[link], value[link], sorensen, shared)
+        _measure(postings, sorensen, shared, size[query], group[query], distance)
         nearest, distances = out.scan[query], out.distance[query]
-        distances[:] = np.inf
-        _select(postings, sorensen, shared, size[query], group[query], nearest, distances)
+        _select(distance, least, _bound(distance, least, len(nearest)), nearest, distances)
+        for k in range(len(nearest)):
+            own = max(distances[k], f32(0))
+            distances[k] = own if sorensen else np.sqrt(own)
 
 
 @inner_kernel
 def _accumulate(
-    scan: Indices, value: Singles, own: np.float32, sorensen: bool, shared: Singles
+    postings: _Postings, anchor: int, own: np.float32, sorensen: bool, shared: Singles
 ) -> None:
-    for k in range(len(scan)):
-        shared[scan[k]] += min(own, value[k]) if sorensen else own * value[k]
+    if postings.row[anchor] >= 0:
+        value = postings.common[postings.row[anchor]]
+        for k in range(len(shared)):
+            shared[k] += min(own, value[k]) if sorensen else own * value[k]
+    else:
+        span = slice(postings.starts[anchor], postings.starts[anchor + 1])
+        scan, value = postings.scan[span], postings.value[span]
+        for k in range(len(scan)):
+            shared[scan[k]] += min(own, value[k]) if sorensen else own * value[k]
 
 
 @inner_kernel
-def _select(
+def _measure(
     postings: _Postings,
     sorensen: bool,
     shared: Singles,
     size: np.float32,
     group: int,
-    nearest: Codes,
-    distances: Singles,
+    distance: Singles,
 ) -> None:
-    """Keep the nearest scans in order, by insertion, and clear `shared` for the next query."""
-    last = len(nearest) - 1
-    for scan in range(len(shared)):
-        if shared[scan] == 0:
-            continue
-        both = size + postings.size[scan]
-        distance = (
-            f32(1) - f32(2) * shared[scan] / both if sorensen else both - f32(2) * shared[scan]
-        )
-        shared[scan] = 0
-        if distance < distances[last] and postings.group[scan] != group:
-            k = last
-            while k > 0 and distances[k - 1] > distance:
-                nearest[k], distances[k], k = nearest[k - 1], distances[k - 1], k - 1
-            nearest[k], distances[k] = scan, distance
-    for k in range(len(nearest)):
-        distances[k] = max(distances[k], f32(0)) if sorensen else np.sqrt(max(distances[k], f32(0)))
+    """Turn `shared` into distances, and clear it for the next query."""
+    sizes, groups = postings.size, postings.group
+    for k in range(len(shared)):
+        both, twice = size + sizes[k], f32(2) * shared[k]
+        apart = f32(1) - twice / both if sorensen else both - twice
+        distance[k] = apart if (twice != 0) & (groups[k] != group) else f32(np.inf)
+        shared[k] = 0
+
+
+@inner_kernel
+def _bound(distance: Singles, least: Singles, count: int) -> np.float32:
+    """Return a distance within which lie `count` scans, and few more.
+
+    Scans are dealt into lanes, so that alike ones, which a survey lists together, fall apart. The
+    nearest of each lane, kept in `least`, are then nearly the nearest of all.
+    """
+    for lane in range(_LANES):
+        least[lane] = np.inf
+    for start in range(0, len(distance), _LANES):
+        some = distance[start : start + _LANES]
+        for lane in range(len(some)):
+            least[lane] = min(least[lane], some[lane])
+    low = high = f32(0)
+    for lane in range(_LANES):
+        high = max(high, least[lane] if least[lane] < np.inf else f32(0))
+    bound = f32(np.inf)
+    for _ in range(_HALVINGS):
+        middle, within = (low + high) / f32(2), 0
+        for lane in range(_LANES):
+            within += least[lane] <= middle
+        if within >= count:
+            bound = high = middle
+        else:
+            low = middle
+    return bound
+
+
+@inner_kernel
+def _select(
+    distance: Singles, least: Singles, bound: np.float32, nearest: Codes, distances: Singles
+) -> None:
+    """Keep the nearest scans in order, by insertion. Of equals, the survey's first wins."""
+    kept, last = 0, len(nearest) - 1
+    for k in range(len(distances)):
+        distances[k] = np.inf
+    for lane in range(_LANES):
+        for scan in range(lane, len(distance) if least[lane] <= bound else 0, _LANES):
+            own = distance[scan]
+            if own <= bound and (own, scan) < (distances[last], nearest[last]):
+                k, kept = min(kept, last), kept + 1
+                while k > 0 and (own, scan) < (distances[k - 1], nearest[k - 1]):
+                    nearest[k], distances[k], k = nearest[k - 1], distances[k - 1], k - 1
+                nearest[k], distances[k] = scan, own
 
 
 def weighted_mean(survey: Fingerprints, scan: Codes, weight: Floats) -> tuple[Floats, Codes]:
