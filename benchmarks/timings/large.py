@@ -17,6 +17,7 @@ from benchmarks.timings.clock import fresh_seed, run_command
 from tests.cluster import local_cluster
 
 _DAY_READINGS, _FIRST_DAY_S = 10_000_000, 1.7e9
+_WORKERS = (1, 2, 0)
 _TRACK = ["track", "days", "--site", "site.toml", "-o", "track.parquet"]
 
 Days = Callable[..., None]
@@ -105,8 +106,9 @@ def cluster_speed() -> Table:
     with _store() as (folder, write):
         for kind, csv_share in (("Parquet", 0), ("CSV", 1)):
             write(2, csv_share=csv_share)
-            runs = {workers: _on_workers(workers, folder) for workers in (1, 2, 0)}
-            assert len({digest for _, _, digest in runs.values()}) == 1
+            tries = [[_on_workers(workers, folder) for workers in _WORKERS] for _ in range(3)]
+            assert len({digest for each in tries for _, _, digest in each}) == 1
+            runs = dict(zip(_WORKERS, map(min, *tries), strict=True))
             table += [
                 {
                     "Input": kind,

@@ -60,15 +60,17 @@ def on_executor(
     """As `in_parallel`, on workers that may be elsewhere.
 
     Each job takes the work along, so that a worker that replaces a lost one needs nothing else.
-    It is packed once, and each worker unpacks it once.
+    It is packed once, and each worker unpacks it once. Jobs go as bytes, which a scheduler passes
+    on without opening them.
     """
     packed = zlib.compress(pickle.dumps(work, pickle.HIGHEST_PROTOCOL), 1)
     ahead = int(np.clip(_MOST_BYTES_AHEAD // len(packed), 2, _MOST_AHEAD))
-    return _ahead(executor, partial(_do, packed), jobs, ahead)
+    sealed = (pickle.dumps(job, pickle.HIGHEST_PROTOCOL) for job in jobs)
+    return _ahead(executor, partial(_do, packed), sealed, ahead)
 
 
-def _do(packed: bytes, job: object) -> Any:
-    return _unpacked(packed)(job)
+def _do(packed: bytes, job: bytes) -> Any:
+    return _unpacked(packed)(pickle.loads(job))
 
 
 @lru_cache(maxsize=4)
