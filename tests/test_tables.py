@@ -176,9 +176,15 @@ def test_stray_files_in_a_folder(tmp_path):
         read_readings(tmp_path / "days.zip", Dialect())
 
 
-def test_a_local_time_that_occurs_twice_is_refused(read):
-    with pytest.raises(InputError, match="show twice"):
-        read(at_times("2024-10-27 02:30:00"), timezone="Europe/Amsterdam")
+def test_a_local_time_that_occurs_twice_needs_the_order_of_a_log(read):
+    def at(*clocks):
+        return read(at_times(*(f"2024-10-27 {c}:00" for c in clocks)), timezone="Europe/Amsterdam")
+
+    times = [row[0] for row in at("01:50", "02:30", "02:10", "02:50", "03:30")]
+    assert np.diff(times).tolist() == [2400] * 4
+    for unclear in (["02:30"], ["02:10", "02:30"], ["02:30", "03:30", "01:50", "02:10"]):
+        with pytest.raises(InputError, match="show twice"):
+            at(*unclear)
 
 
 def test_a_named_unit_makes_seconds_and_a_sparse_tag_needs_none(read):

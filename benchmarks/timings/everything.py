@@ -60,7 +60,8 @@ def _timed(case: Case, folder: Path, *, compiling: bool) -> dict[str, str]:
         with tempfile.TemporaryDirectory() as cache:
             seconds, _ = run_command(case.arguments, folder, NUMBA_CACHE_DIR=cache)
         row["Compiling"] = f"{seconds:.0f} s"
-    command_s, peak_mb = run_command(case.arguments, folder)
+    # Of two runs, the first may have had something left to compile.
+    command_s, peak_mb = min(run_command(case.arguments, folder) for _ in range(2))
     line = [sys.executable, "-c", _IN_PYTHON, json.dumps([case.command, case.source, case.options])]
     timed = subprocess.run(line, cwd=folder, capture_output=True, text=True, check=True)
     first_s, again_s = map(float, timed.stdout.split())

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Literal
 
 import polars as pl
@@ -20,6 +20,7 @@ _PARTS = (
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?"
     r"(?:(?<sign>[+-])(?<offset_hours>\d\d?):?(?<offset_minutes>\d\d)?)?$"
 )
+_DISORDER = timedelta(minutes=1)  # between the rows of a log that counts as in order
 _SHEET_DAY_ZERO = r"1899-12-3[01] "  # A workbook's times of day come with this date.
 _TIME_OF_DAY = re.compile(rf"\s*({_SHEET_DAY_ZERO})?\d\d?:\d\d")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.IGNORECASE)
@@ -71,9 +72,20 @@ def _localised(table: Table, dates: pl.Series, timezone: str) -> pl.Series:
     if isinstance(dates.dtype, pl.Datetime) and dates.dtype.time_zone:
         return dates
     instants = dates.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null")
+    if instants.null_count() > dates.null_count():
+        instants = instants.fill_null(_in_logged_order(dates, timezone))
     problem = f"which clocks in {timezone} skip or show twice. Add the offset from UTC."
     table.refuse((instants.is_null() & dates.is_not_null()).to_numpy(), "time", problem)
     return instants
+
+
+def _in_logged_order(dates: pl.Series, timezone: str) -> pl.Series:
+    """A log that is in order but for one step back shows where summer time ended."""
+    steps_back = (dates.diff() < -_DISORDER).fill_null(False)
+    side = steps_back.cum_sum().replace_strict({0: "earliest"}, default="latest")
+    instants = dates.dt.replace_time_zone(timezone, ambiguous=side, non_existent="null")
+    is_told = steps_back.sum() == 1 and not (instants.diff() < -_DISORDER).any()
+    return instants if is_told else instants.clear(len(instants))
 
 
 def _spelled_out(
