@@ -19,7 +19,7 @@ from radiofix.radio.path_loss import NEAREST_M
 
 _MAX_STEPS = 60
 _CONVERGED_M = 5e-3
-_LANES = 4
+_LANES = 8  # of the widest vectors
 _X, _Y, _RISE2, _SLOPE, _LEVEL = range(5)
 
 # Half the loss, its gradient (x, y) and its Hessian (xx, xy, yy).
