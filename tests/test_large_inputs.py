@@ -34,6 +34,7 @@ SMALL = {
     "methods.bayes.replay.WINDOW_READINGS": 5000,
     "methods.bayes.replay.BUNDLE_LINKS": 2000,
     "formats.positions._ROWS_AT_ONCE": 900,
+    "formats.output._ROWS_A_CSV_WRITE": 500,
     "core.tracks.GROUP_ROWS": 500,
     "api.naming._ROWS_TO_DEAL": 500,
 }
@@ -335,10 +336,11 @@ def test_memory_does_not_grow_with_the_input(tmp_path, devices):
             "core.sorting.BLOCK_ROWS": 1000,
             "core.sorting.RUN_ROWS": 20_000,
             "core.traffic._GLIMPSE": 5000,
+            "core.traffic._GLIMPSE_EXCERPT": 100,
         }
     ):
         _, small, large = map(peak_bytes, (500, 20_000, 60_000))
-    assert large - small < 8 * 40_000 * len(CORNERS)  # A reading in memory takes 28 bytes.
+    assert large - small < 5 * 40_000 * len(CORNERS)  # A reading in memory takes 28 bytes.
 
 
 def test_a_full_temporary_folder_is_named(store, tmp_path, monkeypatch):
