@@ -78,7 +78,8 @@ def test_the_index_finds_the_dense_nearest_scans(seed, sharpness, size):
     distance[unless_in[:, None] == group] = np.inf
     index = ScanIndex.of(Scans.from_dense(known), sharpness=sharpness, group=group)
     found = index.nearest(Scans.from_dense(asked), 12, unless_in=unless_in)
-    near = {"rtol": 1e-3, "atol": 1e-5 if sharpness else 0.03}  # Squares cancel in single floats.
+    # Among many scans some are under 1 dB apart, where squares cancel in single floats.
+    near = {"rtol": 1e-3, "atol": 0.005 if size > 30 and not sharpness else 0}
     assert_allclose(found.distance, np.sort(distance)[:, :12], **near)
     assert_allclose(np.take_along_axis(distance, found.scan, 1), found.distance, **near)
 

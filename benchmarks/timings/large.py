@@ -51,7 +51,6 @@ def _store() -> Iterator[tuple[Path, Days]]:
 
         write(1)
         radiofix.track(day.head(1000), site=folder / "site.toml")  # Compile first.
-        radiofix.track(day.head(1000), site=folder / "site.toml", live=True)
         yield folder, write
 
 
@@ -141,9 +140,9 @@ def stopping() -> Table:
         whole_s, _ = run_command(_TRACK, folder)
         (folder / "track.parquet").unlink()
         before = set(folder.iterdir())
-        for tenths in range(9):
+        for moment in range(9):
             with subprocess.Popen([sys.executable, "-m", "radiofix", *_TRACK], cwd=folder) as run:
-                time.sleep(0.2 + whole_s * tenths / 11)
+                time.sleep(0.2 + whole_s * moment / 11)
                 began = time.perf_counter()
                 run.send_signal(signal.SIGINT)
             waits.append(time.perf_counter() - began)

@@ -126,15 +126,16 @@ def _days(
         candidate: cells.replace_strict(
             spellings, [_day(text, candidate) for text in spellings], return_dtype=pl.Date
         )
-        for candidate in ([order] if order else _ORDERED_DAYS)
+        for candidate in _ORDERED_DAYS
     }
-    best = min(readings, key=lambda candidate: readings[candidate].null_count())
     if order:
-        (other,) = _ORDERED_DAYS.keys() - {order}
-        swapped = [text for text in spellings if _day(text, other) and not _day(text, order)]
+        (other,) = readings.keys() - {order}
+        swapped = readings[order].is_null() & readings[other].is_not_null()
         problem = f"which is no date in the order {order}. Try --date-order {other}."
-        table.refuse(cells.is_in(swapped).fill_null(False).to_numpy(), "time", problem)
-    if order or any(days.null_count() for days in readings.values()):
+        table.refuse(swapped.to_numpy(), "time", problem)
+        return readings[order], order
+    best = min(readings, key=lambda candidate: readings[candidate].null_count())
+    if any(days.null_count() for days in readings.values()):
         return readings[best], best
     problem = "where either the day or the month could be first. Set --date-order dmy or mdy."
     try:

@@ -7,11 +7,12 @@ import polars as pl
 
 from radiofix.core.arrays import Floats, Ints
 from radiofix.core.ids import Labels
+from radiofix.core.readings import WEAKEST_DBM
 from radiofix.formats.columns import OtherTable, plain_name
 from radiofix.formats.table import Table
 
 NOT_HEARD = (100, -200)
-_USUAL_DBM = (-126, -10)
+_USUAL_DBM = (WEAKEST_DBM, -10)
 _NEVER_ANCHORS = {
     "longitude",
     "latitude",
@@ -67,4 +68,4 @@ def _are_levels(values: Floats) -> bool:
     odd = values[(values < _USUAL_DBM[0]) | (values > _USUAL_DBM[1])]
     if 2 * len(odd) <= len(values):
         return True
-    return len(odd) < len(values) and not np.ptp(odd) and not _USUAL_DBM[0] <= odd[0] < 0
+    return len(odd) < len(values) and not np.ptp(odd) and not WEAKEST_DBM <= odd[0] < 0

@@ -184,12 +184,16 @@ def _delimited_table(
     cells = read_cells(text, origin.name, header, fields, lines_before=lines)
     table = _table(cells, header.cells, origin, first_line)
     is_log = origin.schema.kind == "readings" and "rssi" in table and len(table) > 1
-    if is_log and is_cut_short(text, header):
-        last = table.frame.row(-1, named=True)
-        if any(last[column] is None for column in ("time", "device", "anchor") if column in last):
-            log.warning(f"Set aside {table.where(-1)}, which is cut short.")
-            return replace(table, frame=table.frame.head(-1), rest=table.rest.head(-1))
-    return table
+    return _without_torn_row(table) if is_log and is_cut_short(text, header) else table
+
+
+def _without_torn_row(table: Table) -> Table:
+    """A short last row is kept if it says when, who and where."""
+    last = table.frame.row(-1, named=True)
+    if all(last[column] is not None for column in ("time", "device", "anchor") if column in last):
+        return table
+    log.warning(f"Set aside {table.where(-1)}, which is cut short.")
+    return replace(table, frame=table.frame.head(-1), rest=table.rest.head(-1))
 
 
 def _from_workbook(file: File, schema: Schema) -> Table:

@@ -37,13 +37,11 @@ def draw_tracks(
         draw_floor(axes, site, floor)
         only = floor if len(floors) > 1 else None
         axes.set_title(", ".join(filter(None, [title, only and f"floor {only}"])))
+        width = 0 if tracks[title].timeless else 1.3
         for device, colour in colours.items():
             if truth:
                 axes.plot(*_course(truth, device, only).T, **_true_style(truth))
-            course, width = (
-                _course(tracks[title], device, only).T,
-                1.3 * (not tracks[title].timeless),
-            )
+            course = _course(tracks[title], device, only).T
             axes.plot(*course, color=colour, lw=width, marker=".", ms=2, alpha=0.9)
     keys = [Line2D([], [], color=colour) for colour in colours.values()]
     names = list(devices)

@@ -50,13 +50,14 @@ class ScanIndex:
     def of(cls, scans: Scans, *, sharpness: float | None, group: Ints | None = None) -> Self:
         value, size = _values(scans, sharpness)
         order, starts = group_by(scans.anchor, scans.anchors)
-        scan = owners_of(scans.starts)[order].astype(np.uint32)
+        owner = owners_of(scans.starts).astype(np.uint32)
         group = np.zeros(len(scans), np.int64) if group is None else group
         is_common = np.diff(starts) >= _COMMON_SHARE * len(scans)
         row = np.where(is_common, np.cumsum(is_common) - 1, -1)
         common, own = np.zeros((is_common.sum(), len(scans)), f32), is_common[scans.anchor]
-        common[row[scans.anchor[own]], owners_of(scans.starts)[own]] = value[own]
-        return cls(_Postings(starts, scan, value[order], row, common, size, group), sharpness)
+        common[row[scans.anchor[own]], owner[own]] = value[own]
+        postings = _Postings(starts, owner[order], value[order], row, common, size, group)
+        return cls(postings, sharpness)
 
     def nearest(self, scans: Scans, count: int, *, unless_in: Ints | None = None) -> Neighbours:
         """Return each scan's neighbours, leaving out those of the group that it is in."""
