@@ -10,6 +10,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from radiofix.core.errors import log
+from radiofix.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -42,8 +43,8 @@ event.register("numba:compile", _Announcer())
 def _compiled(function: Function, **options: object) -> Function:
     dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     # Beside the source or else in the user's cache folder. With neither, each run compiles.
-    with suppress(RuntimeError, AttributeError):  # The latter, when compiling is switched off.
-        dispatcher.enable_caching()
+    with suppress(RuntimeError):
+        dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
