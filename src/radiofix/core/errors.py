@@ -3,9 +3,12 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 
+_quiet = ContextVar("quiet", default=False)
 log = logging.getLogger("radiofix")
+log.addFilter(lambda record: record.levelno >= logging.ERROR or not _quiet.get())
 
 
 class InputError(ValueError):
@@ -14,13 +17,12 @@ class InputError(ValueError):
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hold back warnings about trial runs on parts of the input."""
-    level = log.level
-    log.setLevel(logging.ERROR)
+    """Hold back this thread's warnings about trial runs on parts of the input."""
+    token = _quiet.set(True)
     try:
         yield
     finally:
-        log.setLevel(level)
+        _quiet.reset(token)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import lru_cache, partial
 from itertools import chain, islice, pairwise
 from typing import Any, Protocol, TypeVar
@@ -47,9 +48,11 @@ def in_parallel(
     if len(first) < 2:
         yield from map(work, first)
         return
-    pool = ThreadPoolExecutor(CORES)
+    pool, context = ThreadPoolExecutor(CORES), copy_context()
     try:
-        yield from _ahead(pool, work, chain(_emptying(first), rest), ahead)
+        yield from _ahead(
+            pool, lambda job: context.copy().run(work, job), chain(_emptying(first), rest), ahead
+        )
     finally:
         pool.shutdown(wait=False)  # After Ctrl-C, nobody wants what is still running.
 
