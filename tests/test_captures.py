@@ -113,7 +113,7 @@ def test_only_visitors_good_frames_are_kept(caplog):
 @pytest.mark.parametrize(
     ("name", "interfaces", "ids", "anchors"),
     [
-        ("logs/door_2024-03-31.pcap", ["mon"], None, ["door_2024-03-31"]),
+        ("logs/door_2024-03-31.pcap", ["mon"], None, ["door"]),
         ("door_2024-03-31.pcap", ["mon"], ["door", "mon"], ["door"]),
         ("Door_2_monday.pcap", ["mon"], ["door", "door_2"], ["door_2"]),
         ("doorway.pcap", ["mon"], ["door"], ["doorway"]),
