@@ -16,13 +16,26 @@ _ADDRESS = re.compile(
     r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}|[0-9a-f]{12}",
     re.IGNORECASE,
 )
+# A terminal's colours, control characters, and what Unicode calls default ignorable.
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u180e\u200b"
+    r"\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164\ufeff\uffa0]"
+)
+_JOINERS = re.compile(r"[\u200c\u200d\ufe00-\ufe0f]")  # These shape some scripts, and emoji.
+
+
+def tidy(name: str) -> str:
+    """Return an id without what cannot be seen, and with plain single spaces between its words."""
+    return " ".join(_INVISIBLE.sub("", name).split())
 
 
 def id_key(name: str) -> str:
     """Return what two spellings of one id have in common."""
-    if _ADDRESS.fullmatch(name):
+    if " " in name or not (name.isascii() and name.isprintable()):
+        name = tidy(unicodedata.normalize("NFKC", _JOINERS.sub("", tidy(name))))
+    if len(name) >= 12 and _ADDRESS.fullmatch(name):
         return name.lower().replace(":", "").replace("-", "").replace(".", "")
-    return unicodedata.normalize("NFC", name)
+    return name
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +62,10 @@ class Labels:
         """Put columns end to end, with one name for each id: as in all of them, or else by key."""
         if len(parts) > 1 and all(part.names == parts[0].names for part in parts):
             return cls(parts[0].names, np.concatenate([part.codes for part in parts]))
-        keys = {name: id_key(name) for part in parts for name in part.names if name}
-        spelling = {keys[name]: name for name in sorted(keys, reverse=True)}
+        keys = {name: id_key(name) for part in parts for name in part.names}
+        spelling = {keys[name]: name for name in sorted(keys, reverse=True) if keys[name]}
         index = {key: i for i, key in enumerate(sorted(spelling))}
-        codes = [part._recoded([index[keys[n]] if n else -1 for n in part.names]) for part in parts]
+        codes = [part._recoded([index.get(keys[n], -1) for n in part.names]) for part in parts]
         return cls(tuple(spelling[key] for key in index), np.concatenate(codes))
 
     def taken(self, rows: Bools | Ints) -> Self:
