@@ -56,6 +56,9 @@ def at_times(*times):
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("\n2.5", "\ntime,device,anchor,rssi\n2.5"),
         CLEAN + "3.5,00",
+        CLEAN + "Total,,,-131.5\n",
+        CLEAN.replace("rssi\n", "rssi\ns,,,dBm\n"),
+        f"```\n{CLEAN}```\n",
         CLEAN.replace("\n", "\n\n,,,\n  \n"),
         CLEAN.replace("-", "\u2212").replace("60", "60 dBm"),
         "Survey of time and anchor rssi\n\nMarch,,,\n" + CLEAN,
@@ -125,10 +128,19 @@ def test_bad_input_is_named_with_its_place(read, content, message):
         "3/31/2024 2:00:00 PM",
         "Sun, 31 Mar 2024 12:00:00 GMT",
         "March 31, 2024 7:00 am -0500",
+        "Sun Mar 31 14:00:00 2024",
+        "Sun Mar 31 12:00:00 UTC 2024",
+        "Sun Mar 31 13:00:00 +0100 2024",
     ],
 )
 def test_one_instant_in_many_spellings(read, spelling):
     assert read(at_times(spelling), timezone="Europe/Amsterdam")[0][0] == NOON
+
+
+def test_a_spreadsheets_days_are_dates_where_they_make_whole_seconds(read):
+    days = (f"{45382.5 + second / 86400:.10f}" for second in (1, 2, 4))
+    assert [row[0] - NOON for row in read(at_times(*days))] == [1, 2, 4]
+    assert read(at_times(45382.5, 45383.25, 45384.005))[0][0] == 45382.5
 
 
 def test_a_date_order_is_taken_from_the_column_or_the_option(read):

@@ -1,6 +1,7 @@
 """Tables that are not delimited text: Parquet, JSON Lines and spreadsheets."""
 
 import io
+import json
 import re
 import zipfile
 from collections.abc import Iterator
@@ -13,7 +14,8 @@ from radiofix.core.errors import InputError
 from radiofix.formats.streams import MAX_UNPACKED_BYTES, File, unpacked_limit
 
 MAX_NESTING = 32
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?:#|//|```)[^\n]*\n)*\s*(\[\s*)?\{\s*"')
+_NOT_FINITE = re.compile(rb'([^\\\\]":\s*)(?:NaN|-?Infinity)(?=\s*[,}])')  # as Python writes them
 _POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
@@ -48,17 +50,26 @@ def json_frame(name: str, text: bytes, lines_before: int) -> pl.DataFrame:
     """Read JSON Lines, or one array of objects."""
     require_shallow(name, text)
     is_array = is_json_array(text)
+    if b"NaN" in text or b"Infinity" in text:
+        text = _NOT_FINITE.sub(rb"\1null", text)
     try:
         return (pl.read_json if is_array else pl.read_ndjson)(
             io.BytesIO(text), infer_schema_length=None
         )
     except _POLARS_FAILURES as error:
         lines = enumerate(text.splitlines(), start=lines_before + 1)
-        odd = (n for n, line in lines if line.strip() and not line.strip().endswith(b"}"))
+        odd = (n for n, line in lines if line.strip() and not _is_object(line))
         where = "" if is_array or not (number := next(odd, None)) else f", line {number}"
         raise InputError(
             f"{name}{where}: this is not JSON: {str(error).splitlines()[0][:200]}"
         ) from None
+
+
+def _is_object(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except ValueError:
+        return False
 
 
 def require_shallow(name: str, text: bytes) -> None:
@@ -68,8 +79,8 @@ def require_shallow(name: str, text: bytes) -> None:
         raise InputError(f"{name} is nested more than {MAX_NESTING} deep.")
 
 
-def sheets_as_csv(file: File) -> Iterator[bytes]:
-    """Yield each sheet of a workbook as text, row for row, so that one reader serves both."""
+def sheets_as_csv(file: File) -> Iterator[tuple[str, bytes]]:
+    """Yield each sheet's name and its rows as text, so that one reader serves both."""
     import fastexcel
 
     try:
@@ -84,6 +95,6 @@ def sheets_as_csv(file: File) -> Iterator[bytes]:
             cells = book.load_sheet(
                 sheet, header_row=None, skip_rows=0, dtypes="string"
             ).to_polars()
-            yield cells.write_csv(include_header=False).encode() if cells.width else b""
+            yield sheet, cells.write_csv(include_header=False).encode() if cells.width else b""
     except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
         raise InputError(f"{file.name} is no xlsx workbook: {str(error).splitlines()[0]}") from None

@@ -9,7 +9,6 @@ from typing import Literal
 import polars as pl
 
 from radiofix.core.errors import InputError
-from radiofix.formats.columns import plain_name
 from radiofix.formats.table import Table
 
 DateOrder = Literal["dmy", "mdy"]
@@ -20,6 +19,7 @@ _PARTS = (
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?"
     r"(?:(?<sign>[+-])(?<offset_hours>\d\d?):?(?<offset_minutes>\d\d)?)?$"
 )
+_YEAR_LAST = r"^(.*?) (\d\d?:\d\d.*) (\d{4})$"  # as C's ctime and the `date` command write
 _DISORDER = timedelta(minutes=1)  # between the rows of a log that counts as in order
 _SHEET_DAY_ZERO = r"1899-12-3[01] "  # A workbook's times of day come with this date.
 _TIME_OF_DAY = re.compile(rf"\s*({_SHEET_DAY_ZERO})?\d\d?:\d\d")
@@ -35,12 +35,20 @@ class AmbiguousDates(InputError):
     """Either the day or the month could be first."""
 
 
+class RepeatedHour(InputError):
+    """Some local times occur twice, and the log's other parts may tell which is which."""
+
+    def __init__(self, outline: list[datetime]) -> None:
+        self.outline = outline  # enough of this part's times to show their order
+
+
+def is_time_of_day(cells: pl.Series) -> bool:
+    return any(_TIME_OF_DAY.match(str(cell)) for cell in cells.head(10))
+
+
 def with_days(table: Table) -> Table:
     """Join a column of dates to one of times of day."""
-    name = next((name for name in table.unused if plain_name(name) in ("date", "day")), None)
-    if name is None or not _TIME_OF_DAY.match(str(table.frame["time"][0])):
-        return table
-    day = table.with_column(name).text(name).str.replace(r"[T ]00:00:00.*", "")
+    day = table.text("date").str.replace(r"[T ]00:00:00.*", "")
     cells = table.frame["time"]
     clock = cells.dt.to_string() if cells.dtype.is_temporal() else table.text("time")
     time = day + " " + clock.str.replace(_SHEET_DAY_ZERO, "")
@@ -72,26 +80,40 @@ def _localised(table: Table, dates: pl.Series, timezone: str) -> pl.Series:
     if isinstance(dates.dtype, pl.Datetime) and dates.dtype.time_zone:
         return dates
     instants = dates.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null")
-    if instants.null_count() > dates.null_count():
-        instants = instants.fill_null(_in_logged_order(dates, timezone))
+    if (unclear := instants.is_null() & dates.is_not_null()).any():
+        instants = instants.fill_null(_in_logged_order(table, dates, timezone))
+        unclear &= instants.is_null()
     problem = f"which clocks in {timezone} skip or show twice. Add the offset from UTC."
-    table.refuse((instants.is_null() & dates.is_not_null()).to_numpy(), "time", problem)
+    table.refuse(unclear.to_numpy(), "time", problem)
     return instants
 
 
-def _in_logged_order(dates: pl.Series, timezone: str) -> pl.Series:
-    """A log that is in order but for one step back shows where summer time ended."""
-    steps_back = (dates.diff() < -_DISORDER).fill_null(False)
-    side = steps_back.cum_sum().replace_strict({0: "earliest"}, default="latest")
-    instants = dates.dt.replace_time_zone(timezone, ambiguous=side, non_existent="null")
-    is_told = steps_back.sum() == 1 and not (instants.diff() < -_DISORDER).any()
-    return instants if is_told else instants.clear(len(instants))
+def _in_logged_order(table: Table, dates: pl.Series, timezone: str) -> pl.Series:
+    """A log that is in order but for one step back that night shows where summer time ended."""
+    time = pl.first()
+    back = (time.diff() < -_DISORDER).fill_null(False)
+    if table.around is None:
+        ends = (pl.int_range(pl.len()) == 0) | back | back.shift(-1, fill_value=True)
+        raise RepeatedHour(dates.drop_nulls().to_frame().filter(ends).to_series().to_list())
+    before, after = (pl.Series(dates.name, own, dates.dtype) for own in table.around)
+    night = time.dt.date()
+    side = pl.when(back.cum_sum().over(night) == 0).then(pl.lit("earliest"))
+    instants = time.dt.replace_time_zone(
+        timezone, ambiguous=side.otherwise(pl.lit("latest")), non_existent="null"
+    )
+    log = pl.concat([before, dates, after]).to_frame()
+    log = log.select(instants.alias("instant"), steps=back.sum().over(night))
+    is_told = (pl.col("steps") == 1) & ~back.any()
+    return log.select(pl.when(is_told).then(time)).to_series().slice(len(before), len(dates))
 
 
 def _spelled_out(
     table: Table, timezone: str, order: DateOrder | None
 ) -> tuple[pl.Series, DateOrder | None]:
-    parts = table.text("time").str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
+    cells = table.text("time").str.strip_chars()
+    if cells.head(1).str.contains(_YEAR_LAST).any():
+        cells = cells.str.replace(_YEAR_LAST, "$1 $3 $2")
+    parts = cells.str.extract_groups(_PARTS).struct.unnest()
 
     def number(part: str) -> pl.Expr:
         return pl.col(part).str.replace(",", ".").cast(pl.Float64).fill_null(0)
@@ -137,7 +159,8 @@ def _days(
     best = min(readings, key=lambda candidate: readings[candidate].null_count())
     if any(days.null_count() for days in readings.values()):
         return readings[best], best
-    problem = "where either the day or the month could be first. Set --date-order dmy or mdy."
+    remedy = table.schema.advice("Write dates like 2024-03-31", "--date-order dmy or mdy")
+    problem = f"where either the day or the month could be first. {remedy}"
     try:
         table.refuse((readings["dmy"] != readings["mdy"]).to_numpy(), "time", problem)
     except InputError as error:

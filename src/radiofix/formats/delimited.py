@@ -1,29 +1,22 @@
-"""CSV and its relatives: find the header and the separator, then let polars read the rest."""
+"""The cells of CSV and its relatives."""
 
-import csv
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from radiofix.core.errors import InputError
-from radiofix.formats.columns import Schema
+from radiofix.formats.headers import Header
 from radiofix.formats.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION
 
-SEPARATORS = ",;\t| "
 _ENCODINGS = ["utf-8", "windows-1252"]  # after a byte-order mark, which also tells UTF-16
 _NUMBERS = ("time", "rssi", "x", "y", "radius", *ACCELEROMETER, *GYROSCOPE, *COMPASS, *ROTATION)
 _TYPES = dict.fromkeys(_NUMBERS, pl.Float64) | {"packet": pl.Int64}
-_HEADER_WITHIN_LINES = 100
-_HEADER_WITHIN_BYTES = 1 << 20
-
-
-class Header(NamedTuple):
-    line: int
-    separator: str
-    cells: list[str]
+_SURPLUS_CELLS = 32  # beyond the header's, that are checked to be empty
 
 
 def as_utf8(content: bytes) -> bytes:
@@ -33,35 +26,6 @@ def as_utf8(content: bytes) -> bytes:
 
         content = (UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or "").encode()
     return content if b"\n" in content else content.replace(b"\r", b"\n")
-
-
-def find_header(content: bytes, name: str, schema: Schema) -> Header:
-    """Return the first line that names the required columns, else the one that comes nearest."""
-    head = content[:_HEADER_WITHIN_BYTES].decode(errors="replace")
-    if "\0" in head:
-        raise InputError(
-            f"{name} is not text: it holds zero bytes. Save it as CSV, xlsx or Parquet."
-        )
-    best, best_rank = None, (-1, 0)
-    lines = head.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
-    for number, line in enumerate(lines, start=1):
-        for separator in SEPARATORS if line.strip() else "":
-            try:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            except csv.Error:
-                continue
-            found = schema.candidates(cells)
-            # A title is words between spaces too, so there every word must be a column.
-            if separator == " " and len(found) < len(cells):
-                continue
-            rank = (sum(column in found for column in schema.required), len(cells))
-            if rank[0] == len(schema.required):
-                return Header(number, separator, cells)
-            if rank > best_rank:
-                best, best_rank = Header(number, separator, cells), rank
-    if best is None:
-        raise InputError(f"{name} is empty.")
-    return best
 
 
 def read_cells(
@@ -85,41 +49,42 @@ def read_cells(
         skip_lines=skipped,
         separator=header.separator,
         missing_columns="insert",
-        extra_columns="ignore",
-        truncate_ragged_lines=True,
         raise_if_empty=False,
     )
     typed = {str(i): _TYPES.get(fields.get(i, ""), pl.String) for i in range(width + 1)}
-    try:
-        cells = read(schema=typed)
-    except pl.exceptions.PolarsError:
-        try:
-            cells = read(schema=dict.fromkeys(typed, pl.String))
-        except pl.exceptions.PolarsError:
-            raise InputError(_diagnosis(content, name, header, lines_before)) from None
-    surplus = cells[str(width)]
-    if surplus.null_count() < len(cells) and len(
-        rows := (surplus.str.strip_chars() != "").arg_true()
-    ):
-        raise InputError(
-            f"{name}, line {lines_before + skipped + 1 + rows[0]}: more cells than the header's "
-            f"{width}. A value that holds {header.separator!r}, such as a decimal comma, needs "
-            "quotes."
-        )
-    cells = cells.drop(surplus.name)
-    return _without_headers(cells, header) if fields else cells
+    ragged = {str(i): pl.String for i in range(width + _SURPLUS_CELLS)}
+    for schema in (typed, dict.fromkeys(typed, pl.String), ragged):
+        with suppress(pl.exceptions.PolarsError):
+            extra: Literal["ignore", "raise"] = "ignore" if schema is ragged else "raise"
+            cells = read(schema=schema, extra_columns=extra, truncate_ragged_lines=schema is ragged)
+            break
+    else:
+        raise InputError(_diagnosis(content, name, header, lines_before))
+
+    def refuse(bad: pl.Series, problem: str) -> None:
+        if len(rows := bad.arg_true()):
+            raise InputError(f"{name}, line {lines_before + skipped + 1 + rows[0]}: {problem}")
+
+    for surplus in cells.get_columns()[width:]:
+        if surplus.null_count() < len(cells):
+            refuse(
+                surplus.str.strip_chars() != "",
+                f"more cells than the header's {width}. A value that holds {header.separator!r}, "
+                "such as a decimal comma, needs quotes.",
+            )
+    if width > 1 and b'"' in content and count_lines(content) > skipped + len(cells):
+        for texts in cells.select(pl.col(pl.String)):
+            breaks = texts.str.count_matches("\n", literal=True)
+            gaps = texts.str.count_matches(header.separator, literal=True)
+            refuse(
+                (breaks > 0) & (gaps >= breaks * (width - 1)) & texts.str.contains(r"\d"),
+                "a quotation mark is not closed, so that this cell takes in the next rows.",
+            )
+    return cells[:, :width]
 
 
-def _without_headers(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """Empty the rows that repeat the header, as where files were joined end to end."""
-    last = cells[:, -1]
-    if set(cells.dtypes) != {pl.String} or not last.str.ends_with(header.cells[-1]).any():
-        return cells
-    again = pl.all_horizontal(
-        pl.col(column).fill_null("").str.ends_with(name)
-        for column, name in zip(cells.columns, header.cells, strict=True)
-    )
-    return cells.select(pl.when(~again).then(pl.all()))
+def count_lines(content: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
 
 
 def is_cut_short(content: bytes, header: Header) -> bool:

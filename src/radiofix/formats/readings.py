@@ -1,8 +1,11 @@
 """Readings from any number of tables and captures: read in parts, cleaned and sorted."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from itertools import chain
 from os import PathLike
 
 import numpy as np
@@ -19,15 +22,17 @@ from radiofix.core.sorting import sort
 from radiofix.core.traffic import Traffic
 from radiofix.formats.captures import Captures, is_capture
 from radiofix.formats.columns import OtherTable, Schema
-from radiofix.formats.dates import AmbiguousDates
+from radiofix.formats.dates import AmbiguousDates, RepeatedHour
 from radiofix.formats.files import Source, Sources, listed
-from radiofix.formats.reading_rows import READINGS, SURVEY, Read, rows_of, warn_of_impossible
+from radiofix.formats.ledger import Ledger
+from radiofix.formats.naming import anchor_named_by
+from radiofix.formats.reading_rows import READINGS, SURVEY, Read, rows_of
 from radiofix.formats.sensor_logger import is_sensor_logger
-from radiofix.formats.sources import PARTS_AHEAD, Part, parts_of, read_table
+from radiofix.formats.sources import PARTS_AHEAD, Part, parts_of
 from radiofix.formats.strangers import Strangers
 from radiofix.formats.streams import opened
 from radiofix.formats.table import Table
-from radiofix.formats.times import DateOrder, Dialect
+from radiofix.formats.times import DateOrder, Dialect, unit_advice
 
 
 def read_traffic(
@@ -51,11 +56,19 @@ def read_traffic(
     captures = Captures(schema.anchor_ids or None)
     cleaner = _Cleaner(strangers)
 
+    paths = dict.fromkeys(str(own) for own in given if isinstance(own, str | PathLike))
+
+    def sniffer(name: str) -> str | None:
+        return anchor_named_by(name, schema.anchor_ids, paths) if name in paths else None
+
     def reads() -> Iterator[Read]:
-        yield from _tables(_parts(given, schema, captures), dialect, with_positions)
+        read = partial(rows_of, with_positions=with_positions, sniffer=sniffer)
+        yield from _tables(_parts(given, schema, captures), dialect, read)
         # Captures come last and together, since they set one another's clocks.
         for rows in captures.rows(align_clocks=align_clocks):
-            yield Read(name=captures.names[0], rows=rows)
+            yield Read(
+                name=captures.names[0], rows=rows, ledger=Ledger(Counter({"reading": len(rows)}))
+            )
         cleaner.names |= dict.fromkeys(captures.names)
 
     try:
@@ -68,7 +81,7 @@ def read_traffic(
         return replace(traffic, lone=Labels.joined(cleaner.lone))
     traffic = on_one_clock(traffic) if align_clocks else traffic
     if cleaner.bare_clock:
-        _require_seconds(traffic, cleaner.name)
+        _require_seconds(traffic, cleaner.name, schema)
     return traffic
 
 
@@ -89,14 +102,14 @@ def read_readings(
 def read_rows(
     source: Source, dialect: Dialect, anchor_ids: Sequence[str], *, strangers_expected: bool
 ) -> Rows:
-    """Read a part of a stream, which may well hold nothing of use."""
-    read = rows_of(read_table(source, READINGS.naming(dialect.columns)), dialect)
-    if read.lone:
-        raise InputError(f"{read.name} needs a time column.")
+    """Read a part of a stream, which may well hold nothing of use. Nothing is told twice."""
+    schema = replace(READINGS.naming(dialect.columns), anchor_ids=tuple(anchor_ids))
     cleaner = _Cleaner(Strangers(anchor_ids, expected=strangers_expected))
-    rows = cleaner.cleaned(read)
-    cleaner.warn()
-    return rows
+    parts = [cleaner.cleaned(read) for read in _tables(parts_of(source, schema), dialect, rows_of)]
+    if cleaner.lone:
+        raise InputError(f"{cleaner.name} needs a time column.")
+    cleaner.close(dialect.told)
+    return Rows.joined(parts)
 
 
 def scan_names(first: int, count: int) -> tuple[str, ...]:
@@ -117,50 +130,62 @@ def _parts(sources: list[Source], schema: Schema, captures: Captures) -> Iterato
                 yield from parts_of(file, schema)
 
 
-def _tables(parts: Iterable[Part], dialect: Dialect, with_positions: bool) -> Iterator[Read]:
-    """A part whose days could be months waits for the rest of its file, which may tell."""
+def _tables(
+    parts: Iterable[Part], dialect: Dialect, read: Callable[[Table, Dialect], Read]
+) -> Iterator[Read]:
+    """A part waits for the rest of its file if its days could be months, or an hour repeats."""
 
-    def read(part: Part) -> Read | Table:
-        table = part()
+    def attempt(part: Part) -> Read | Table:
+        table = replace(part(), around=None)
         try:
-            return rows_of(table, dialect, with_positions=with_positions)
-        except AmbiguousDates:
+            return read(table, dialect)
+        except (AmbiguousDates, RepeatedHour):
             return table
 
     shelf, waiting = Shelf(), list[Callable[[], Table]]()
-    orders: dict[str, set[DateOrder | None]] = defaultdict(set)
+    orders = set[DateOrder | None]()
 
     def decided() -> Iterator[Read]:
-        while waiting:
-            table = waiting.pop(0)()
-            told = orders[table.name] - {None}
-            own = replace(dialect, date_order=told.pop() if len(told) == 1 else None)
-            yield rows_of(table, own, with_positions=with_positions)
+        told = orders - {None}
+        own = replace(dialect, date_order=told.pop()) if len(told) == 1 else dialect
+        outlines: list[list[datetime]] = []
+        repeating = []
+        for take in waiting:
+            try:
+                yield read(take(), own)
+            except RepeatedHour as hour:
+                outlines.append(hour.outline)
+                repeating.append(take)
+        for i, take in enumerate(repeating):
+            around = list(chain(*outlines[:i])), list(chain(*outlines[i + 1 :]))
+            yield read(replace(take(), around=around), own)
+        waiting.clear()
+        orders.clear()
 
     name = None
-    for found in in_parallel(read, parts, ahead=PARTS_AHEAD):
+    for found in in_parallel(attempt, parts, ahead=PARTS_AHEAD):
         if found.name != name:
             name = found.name
             yield from decided()
         if isinstance(found, Table):
             waiting.append(shelf.put(found, rows=len(found)))
         else:
-            orders[name].add(found.date_order)
+            orders.add(found.date_order)
             yield found
     yield from decided()
 
 
 class _Cleaner:
-    """Takes out what cannot be used, and keeps count, so that each fault is told once."""
+    """Takes out the readings of unknown anchors, and keeps one ledger for all the parts."""
 
     def __init__(self, strangers: Strangers | None) -> None:
         self.names: dict[str, None] = {}
         self.lone: list[Labels] = []
         self.bare_clock = False
         self._strangers = strangers
+        self._ledger = Ledger()
         self._timed = False
-        self._rows = self._scans = self._impossible = 0
-        self._first_impossible = ""
+        self._scans = 0
 
     @property
     def name(self) -> str:
@@ -168,14 +193,9 @@ class _Cleaner:
 
     def cleaned(self, read: Read) -> Rows:
         rows = read.rows
-        if read.remark and read.name not in self.names:
-            log.warning(read.remark)
         self.names[read.name] = None
         self.bare_clock |= read.bare_clock
         self._timed |= not read.lone
-        self._rows += len(rows)
-        self._impossible += read.impossible
-        self._first_impossible = self._first_impossible or read.first_impossible
         if read.lone:
             names = scan_names(self._scans, len(read.lone.codes))
             rows = replace(rows, device=Labels(names, rows.device.codes))
@@ -186,26 +206,31 @@ class _Cleaner:
                 f"{self.name}: some tables have times and some have none. Give them apart."
             )
         rows = self._strangers.left_out_of(rows) if self._strangers else rows
-        return rows.where(rows.numbers["rssi"].is_not_nan().to_numpy()) if read.impossible else rows
+        self._ledger.add(read.ledger).used["reading"] += len(rows)
+        return rows
 
-    def warn(self) -> None:
-        warn_of_impossible(self._impossible, self._first_impossible)
+    def close(self, told: set[Hashable] | None = None) -> None:
         if self._strangers:
-            self._strangers.warn(self.name)
+            self._strangers.enter_in(self._ledger, self.name, complete=told is None)
+        self._ledger.close(told)
 
     def conclude(self, traffic: Traffic) -> None:
-        if not self._rows:
+        if not self._ledger.given["reading"]:
             raise InputError(f"{self.name}: there is a header, but there are no readings.")
-        if self._strangers and not self.lone:
+        if self._strangers and self._strangers.readings and not (self.lone or traffic.count):
+            self._ledger.tell(set())
             self._strangers.require_some_known()
-        self.warn()
+        self.close()
         if not traffic.count and not self.lone:
             raise InputError(f"{self.name}: no reading is left to use.")
-        if twins := Labels.each(next(iter(traffic)).device_ids).twins():
-            log.warning(f"{self.name}: {twins[0]!r} and {twins[1]!r} are taken for two devices.")
+        first = next(iter(traffic))
+        anchor_ids = () if self._strangers else first.anchor_ids
+        for kind, names in (("devices", first.device_ids), ("anchors", anchor_ids)):
+            if twins := Labels.each(names).twins():
+                log.warning(f"{self.name}: {twins[0]!r} and {twins[1]!r} are taken for two {kind}.")
 
 
-def _require_seconds(traffic: Traffic, name: str) -> None:
+def _require_seconds(traffic: Traffic, name: str, schema: Schema) -> None:
     """Refuse a bare clock whose readings come at a rate that no radio has in seconds."""
     sample = traffic.glimpse.sample(50_000, 2000)
     order, _ = group_by(sample.anchor, len(sample.anchor_ids))
@@ -218,4 +243,4 @@ def _require_seconds(traffic: Traffic, name: str) -> None:
     if long < 1e-3:
         raise InputError(f"{found} If these are a spreadsheet's days, format them as dates.")
     if (short >= 100 or long >= 1000) and np.count_nonzero(gaps) >= 20:
-        raise InputError(f"{found} Name the time's unit with --time-unit (s, ms, us or ns).")
+        raise InputError(f"{found} {unit_advice(schema)}")

@@ -1,6 +1,9 @@
 """A table's cells as numbers and ids, with errors that point at the line."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from logging import DEBUG, INFO
 from typing import NoReturn, Self
 
 import numpy as np
@@ -8,13 +11,20 @@ import polars as pl
 
 from radiofix.core.arrays import Bools, Floats
 from radiofix.core.errors import InputError
-from radiofix.core.ids import Labels
+from radiofix.core.ids import Labels, tidy
 from radiofix.core.site import METRES_PER_UNIT
+from radiofix.formats.columns import Schema
 from radiofix.formats.escaping import unescape
+from radiofix.formats.ledger import Ledger, Reason
 
 LINE = "#"
-_NO_VALUE = ["", "-", "na", "n/a", "#n/a", "null", "none", "\\n"]
+_NO_VALUE = r"^(|-|n/?a|null|none|\\n|#n/a|#[a-z/0]+[!?])$"  # The last are a spreadsheet's errors.
 _SPELLED_UNITS = {"metres": "m", "meters": "m", "feet": "ft"}
+# One of radiofix's tables often serves as another: a survey as a truth, or a track as times.
+_OWN_COLUMNS = {*("time", "device", "anchor", "rssi", "packet", "x", "y", "z", "floor")}
+_OWN_COLUMNS |= {"radius", "zone", "last_heard", "randomised"}
+_NOT_NEEDED = Reason("column", "not needed here", DEBUG)
+_UNKNOWN = Reason("column", "of no use here", INFO)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,9 +36,13 @@ class Table:
     frame: pl.DataFrame  # with a column LINE
     units: dict[str, str | None]
     rest: pl.DataFrame  # the other columns, under their own names
-    guessed: frozenset[str] = frozenset()  # columns that were found by another name
+    headings: dict[str, str] = field(default_factory=dict)  # of its own columns, as written
+    schema: Schema = field(default=Schema("table", ()))
+    ledger: Ledger = field(default_factory=Ledger)  # of what is in neither frame
     line_word: str = "row"
     comma_is_decimal: bool = False
+    # Local times of the log's parts before and after this one, or None while those are unknown.
+    around: tuple[Sequence[datetime], Sequence[datetime]] | None = ((), ())
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -39,6 +53,31 @@ class Table:
     @property
     def unused(self) -> tuple[str, ...]:
         return tuple(self.rest.columns)
+
+    @property
+    def unknown(self) -> list[str]:
+        """The unused columns that none of radiofix's tables has."""
+        return [name for name in self.unused if name not in _OWN_COLUMNS]
+
+    def settled(self) -> Ledger:
+        """Return the account of the table, if its rows and own columns are now used."""
+        ledger, unknown = Ledger().add(self.ledger), self.unknown
+        ledger.used.update({"row": len(self), "column": len(self.headings)})
+        ledger.leave_out(_UNKNOWN, unknown, self.name)
+        ledger.leave_out(_NOT_NEEDED, _OWN_COLUMNS.intersection(self.unused), self.name)
+        return ledger
+
+    def without(self, *columns: str) -> Self:
+        """Return the table with some of its own columns, if it has them, among the others."""
+        if not (gone := {c: self.headings[c] for c in columns if c in self}):
+            return self
+        return replace(
+            self,
+            frame=self.frame.drop(gone),
+            units={c: unit for c, unit in self.units.items() if c not in gone},
+            headings={c: cell for c, cell in self.headings.items() if c not in gone},
+            rest=pl.DataFrame([*self.rest, *self.frame.select(list(gone)).rename(gone)]),
+        )
 
     def with_column(self, name: str) -> Self:
         """Return the table with one of the other columns among its own."""
@@ -103,21 +142,19 @@ class Table:
         coding = pl.first().cast(pl.Categorical(distinct))
         cells = self.text(column).to_frame().lazy().select(coding).collect().to_series()
         codes = cells.to_physical().cast(pl.Int32).fill_null(-1)
-        names = tuple(unescape((cell or "").strip()) for cell in distinct.to_series().to_list())
-        labels = Labels.joined([Labels(names, codes.to_numpy())])
+        written = distinct.to_series()
+        if column == "floor":  # pandas saves whole numbers so, beside a gap.
+            written = written.str.replace(r"^(-?\d+)\.0$", "$1")
+        names = written.fill_null("").to_list()
+        for odd in written.str.contains(r"^'|[^!-~]").arg_true():
+            names[odd] = tidy(unescape(names[odd].strip()))
+        labels = Labels.joined([Labels(tuple(names), codes.to_numpy())])
         if required:
             self.refuse(labels.codes < 0, column, "which is no id.")
         return labels
 
     def _typed_numbers(self, column: str) -> pl.Series:
-        """Read numbers as people type them: padded, with a decimal comma, a dash or a unit."""
-        cells = (
-            self.text(column)
-            .str.to_lowercase()
-            .str.strip_chars()
-            .str.replace(r"^'?[\u2212\u2013-]\s*", "-")
-            .str.replace(r"(\d)\s*dbm?$", "$1")
-        )
+        cells = plain_numbers(self.text(column))
         commas = cells.str.contains(",", literal=True).fill_null(False)
         if commas.any():
             points = cells.str.contains(".", literal=True).fill_null(False)
@@ -128,6 +165,17 @@ class Table:
                 problem = "where the comma could mark decimals or thousands. Write a point or none."
                 self.refuse(commas.to_numpy(), column, problem)
         values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        bad = values.is_null() & ~cells.is_in(_NO_VALUE).fill_null(True)
+        bad = values.is_null() & ~cells.str.contains(_NO_VALUE).fill_null(True)
         self.refuse(bad.to_numpy(), column, "which is not a number.")
         return values
+
+
+def plain_numbers(cells: pl.Series) -> pl.Series:
+    """Undo how people type numbers: padded, in wide digits, with a unit or another minus."""
+    return (
+        cells.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.strip_chars()
+        .str.replace(r"(\d)\s*dbm?$", "$1")
+        .str.replace(r"^'?[\u2212\u2013-]\s*|^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+    )

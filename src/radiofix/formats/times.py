@@ -1,8 +1,8 @@
 """The time column, as seconds."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ import polars as pl
 
 from radiofix.core.arrays import Floats
 from radiofix.core.errors import InputError, suggestion
-from radiofix.formats.columns import COLUMN_NAMES
+from radiofix.formats.columns import COLUMN_NAMES, Schema
 from radiofix.formats.dates import DateOrder as DateOrder
-from radiofix.formats.dates import read_dates, with_days
+from radiofix.formats.dates import read_dates
 from radiofix.formats.table import LINE, Table
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -20,6 +20,8 @@ TimeUnit = Literal["s", "ms", "us", "ns"]
 _TICKS_PER_S = {"s": 1.0, "ms": 1e3, "us": 1e6, "\u03bcs": 1e6, "ns": 1e9}
 _EPOCHS_S = (5e8, 5e9)  # 1985 to 2128
 _LATEST_S = 1e11
+_DAY_S = 86_400
+_SHEET_DAYS, _SHEET_DAYS_TO_1970 = (36_526, 73_051), 25_569  # The first are 2000 to 2100.
 _NUMBER = re.compile(r"\s*[+\u2212-]?[\d.,]+(e[+-]?\d+)?\s*", re.IGNORECASE)
 
 
@@ -32,6 +34,8 @@ class Dialect:
     date_order: DateOrder | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     anchor_ids: tuple[str, ...] = ()
+    # What has been logged of the tables that were read so, to spare a stream the repeats.
+    told: set[Hashable] = field(default_factory=set, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.time_unit not in (None, *_TICKS_PER_S):
@@ -57,11 +61,19 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
     if cells.dtype == pl.Duration:
         table.refuse(cells.is_null().to_numpy(), "time", "which is no time.")
         return Clock(cells.dt.total_microseconds().to_numpy() / 1e6)
-    table = with_days(table)
-    cells = table.frame["time"]
+    stated = _TICKS_PER_S.get(table.units["time"] or "") or _TICKS_PER_S.get(
+        dialect.time_unit or ""
+    )
+    ticks = None
+    if cells.dtype.is_numeric() or _NUMBER.fullmatch(str(cells[0])):
+        ticks = table.finite("time")
+        if not stated and _are_sheet_days(ticks):
+            epoch_s = pl.Series(np.round((ticks - _SHEET_DAYS_TO_1970) * _DAY_S).astype(np.int64))
+            table = replace(table, frame=table.frame.with_columns(time=pl.from_epoch(epoch_s)))
+            ticks = None
     if cells.dtype == pl.Time:
         table.fail(0, "time has no date. Write seconds, or a date like 2024-03-31 14:05:09.")
-    if not (cells.dtype.is_numeric() or _NUMBER.fullmatch(str(cells[0]))):
+    if ticks is None:
         timezone = "UTC" if table.units["time"] == "utc" else dialect.timezone
         dates, order = read_dates(table, timezone=timezone, order=dialect.date_order)
         seconds = dates.dt.epoch("us").to_numpy() / 1e6
@@ -70,19 +82,33 @@ def read_time(table: Table, dialect: Dialect) -> Clock:
                 0, "the times have no seconds, as when a spreadsheet saves them. Export them whole."
             )
         return Clock(seconds, dated=True, date_order=order)
-    ticks = table.finite("time")
-    stated = _TICKS_PER_S.get(table.units["time"] or "") or _TICKS_PER_S.get(
-        dialect.time_unit or ""
-    )
     rate = stated or _epoch_rate(ticks)
     if rate and not stated and _all_multiples(ticks, 1000 * rate) and _repeats_itself(table):
         table.fail(
             0, f"time is {ticks[0]:g}: a spreadsheet has rounded it. Export it with all digits."
         )
     seconds = ticks / (rate or 1.0)
-    problem = "which is thousands of years in seconds. Name its unit with --time-unit."
+    problem = f"which is thousands of years in seconds. {unit_advice(table.schema)}"
     table.refuse(np.abs(seconds) > _LATEST_S, "time", problem)
     return Clock(seconds, assumed=rate is None)
+
+
+def unit_advice(schema: Schema) -> str:
+    return schema.advice("Name the unit in the header, as in time_ms", "--time-unit")
+
+
+def _are_sheet_days(ticks: Floats) -> bool:
+    """A spreadsheet counts days. Whole seconds as parts of a day make unmistakable decimals."""
+
+    def are_whole(values: Floats) -> bool:
+        return bool((np.abs(values - np.round(values)) < 1e-3).all())
+
+    return (
+        _SHEET_DAYS[0] < ticks[0] < _SHEET_DAYS[1]
+        and are_whole(ticks * _DAY_S)
+        and not are_whole(ticks * 1e4)
+        and len(np.unique(ticks)) > 2
+    )
 
 
 def _all_multiples(ticks: Floats, step: float) -> bool:
@@ -96,11 +122,10 @@ def _repeats_itself(table: Table) -> bool:
 
 def _often_each_minute(table: Table) -> bool:
     """A logger may well report once a minute, and a survey needs no exact times."""
-    return (
-        "anchor" in table
-        and "x" not in table
-        and table.frame.drop(LINE).n_unique() > 1.2 * _moments(table)
-    )
+    if table.schema.kind not in ("readings", "scans") or "x" in table:
+        return False
+    rows = table.frame.drop(LINE).n_unique() if "rssi" in table else len(table)
+    return rows > 1.2 * _moments(table)
 
 
 def _moments(table: Table) -> int:
