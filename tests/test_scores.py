@@ -2,7 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from radiofix import InputError, score
+from radiofix import InputError, calibrate, plot, score
+from tests.scenes import heard, points, site_of
 
 
 def table(*rows):
@@ -56,3 +57,58 @@ def test_a_track_with_no_answers_scores_none():
 def test_a_truth_of_other_devices_or_times_is_explained():
     with pytest.raises(InputError, match=r"'p' from 0\.0.*'P' from 3600\.0"):
         score(table((0, "p", 0, 0)), truth=table((3600, "P", 0, 0)))
+
+
+WALK = pl.DataFrame({"time": range(30), "x": np.linspace(2, 18, 30), "y": np.linspace(9, 3, 30)})
+UNITS = {"cm": 100, "mm": 1000}
+
+
+def in_degrees(rows):
+    return rows.with_columns(x=4.9 + pl.col("x") / 68_000, y=52.37 + pl.col("y") / 111_000)
+
+
+def times(factor, rows=WALK):
+    return rows.with_columns(pl.col("x", "y") * factor)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_a_truth_or_a_survey_in_another_unit_is_refused_until_that_is_named(unit):
+    track, truth = WALK.with_columns(pl.col("x") + 2), times(UNITS[unit])
+    survey = times(UNITS[unit], heard(range(30), points(WALK) / 2))
+    for wrong in (
+        lambda: score(track, truth=truth),
+        lambda: score(truth, truth=track),
+        lambda: score(track, path=truth),
+        lambda: plot(track, truth=truth),
+        lambda: calibrate(survey, site=site_of()),
+    ):
+        with pytest.raises(InputError, match=rf"in {unit}\..* x \({unit}\)"):
+            wrong()
+    named = truth.rename({axis: f"{axis} ({unit})" for axis in "xy"})
+    assert score(track, truth=named).mean == pytest.approx(2)
+
+
+def test_degrees_are_refused():
+    for wrong in (
+        lambda: score(WALK, truth=in_degrees(WALK)),
+        lambda: score(in_degrees(WALK), truth=in_degrees(WALK)),
+        lambda: calibrate(in_degrees(heard(range(30), points(WALK)))),
+    ):
+        with pytest.raises(InputError, match="in degrees"):
+            wrong()
+
+
+def test_what_only_hints_at_a_unit_gets_a_warning(caplog):
+    score(times(2), truth=times(2 / 0.3048))
+    assert "x (ft)" in caplog.text
+    calibrate(times(100, heard(range(30), points(WALK))), method="knn")
+    assert "x (cm)" in caplog.text
+
+
+def test_metres_that_are_large_or_still_or_badly_tracked_are_scored(caplog):
+    utm = WALK.with_columns(pl.col("x") + 361_600, pl.col("y") + 5_715_100)
+    assert score(utm.with_columns(pl.col("x") + 30), truth=utm).mean == pytest.approx(30)
+    still = times(1e-4).with_columns(pl.col("x", "y") + 5)
+    assert score(still.with_columns(pl.col("x") + 1), truth=still).mean == pytest.approx(1)
+    assert score(times(0), truth=times(5)).mean > 50
+    assert not caplog.messages

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from radiofix.analysis.units import require_metres, require_one_unit
 from radiofix.core.arrays import Bools, Floats
 from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels
@@ -82,6 +83,7 @@ def errors_against(track: Positions, truth: Positions) -> tuple[Floats, Whereabo
             f"No row of the track has a truth. {_extent(track)}; {_extent(truth)}. Check the "
             "devices' ids, the time unit and the time zone."
         )
+    require_one_unit(track.xy, true.xy, track.source, truth.source)
     return np.hypot(*(track.xy - true.xy).T), true
 
 
@@ -125,6 +127,7 @@ def score_against_path(track: Positions, lines: list[Floats]) -> Scores:
     answered = ~np.isnan(track.xy[:, 0])
     if not answered.any():
         return Scores(**_counts(answered))
+    require_metres(np.concatenate(lines), "The path", track.xy)
     # The last vertex is paired with itself, so that a line of one vertex counts as well.
     ends = [np.stack((line, np.vstack((line[1:], line[-1:]))), axis=1) for line in lines]
     segments = shapely.STRtree(np.asarray(shapely.linestrings(np.concatenate(ends))))

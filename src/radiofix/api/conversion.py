@@ -48,7 +48,7 @@ def convert(
     sources = listed(inputs)
     if _suffix(output) == ".toml" or any(_suffix(source) in SITE_SUFFIXES for source in sources):
         return _site([read_site(source, columns=columns) for source in sources], output)
-    known = Site() if site is None else read_site(site)
+    known = Site() if site is None else read_site(site, columns=columns)
     if isinstance(output, str | PathLike) and _suffix(output) == ".txt":
         _write_pedpy(read_positions(sources, TRACK, Dialect(timezone=known.timezone)), output)
         return None

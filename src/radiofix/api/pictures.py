@@ -1,12 +1,14 @@
 """Pictures, returned as matplotlib figures and saved to `output` if that is given."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from radiofix.analysis.scores import errors_against
+from radiofix.analysis.units import require_metres
 from radiofix.api.inputs import SiteSource
 from radiofix.core.errors import InputError, log
 from radiofix.core.ids import code_of
@@ -17,7 +19,7 @@ from radiofix.formats.output import check_output, whole_file
 from radiofix.formats.positions import TRACK, TRUTH, read_positions
 from radiofix.formats.readings import read_readings
 from radiofix.formats.site_file import read_site
-from radiofix.formats.times import Dialect
+from radiofix.formats.times import DateOrder, Dialect, TimeUnit
 from radiofix.plots.curves import draw_errors, draw_link
 from radiofix.plots.plan import draw_tracks
 from radiofix.plots.style import COLOURS
@@ -34,15 +36,23 @@ def plot(
     truth: Sources | None = None,
     devices: Sequence[str] | None = None,
     output: FilePath | None = None,
+    time_unit: TimeUnit | None = None,
+    date_order: DateOrder | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Figure:
-    """Draw a track on the floor plan, or several titled ones side by side."""
+    """Draw a track on the floor plan, or several titled ones side by side.
+
+    As in `score`, `time_unit` and `columns` are the truth's.
+    """
     plan = Site() if site is None else read_site(site)
-    dialect = Dialect(timezone=plan.timezone)
+    dialect = Dialect(timezone=plan.timezone, date_order=date_order)
     titled = track if isinstance(track, Mapping) else {plan.name or "": track}
     tracks = {title: read_positions(source, TRACK, dialect) for title, source in titled.items()}
-    true = None if truth is None else read_positions(truth, TRUTH, dialect)
-    chosen = _chosen(next(iter(tracks.values())), devices)
-    return saved(draw_tracks(tracks, plan, true, chosen), output)
+    first = next(iter(tracks.values()))
+    dialect = replace(dialect, time_unit=time_unit, columns=columns or {})
+    if true := None if truth is None else read_positions(truth, TRUTH, dialect):
+        require_metres(true.xy, true.source, first.xy if site is None else plan)
+    return saved(draw_tracks(tracks, plan, true, _chosen(first, devices)), output)
 
 
 def plot_errors(

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from radiofix.analysis.units import require_metres, warn_if_sparse
 from radiofix.api.inputs import SiteSource, steps_for
 from radiofix.core.arrays import Bools, Codes, Floats, owners_of
 from radiofix.core.errors import InputError, counted, log, suggestion
@@ -61,6 +62,12 @@ class Lesson:
         stays, survey = recording.readings.split_at(AWAY_AFTER_S), None
         if xy is not None:
             placed = _placed(xy)
+            # A few anchors say little of how far a survey of other access points may reach.
+            bounded = bool(plan.floors) or _has_anchors(stays, plan)
+            name = "The truth" if truths else "The survey"
+            require_metres(xy, name, plan if bounded else None)
+            if not bounded:
+                warn_if_sparse(xy, name)
             survey = Survey(readings=stays, xy=xy, floor=_floors(floor, placed, floor_ids)).where(
                 placed
             )
@@ -69,9 +76,7 @@ class Lesson:
 
     @property
     def has_anchors(self) -> bool:
-        """Whether most of the readings are of anchors with positions."""
-        heard = Labels(self.readings.anchor_ids, self.readings.anchor)
-        return bool(np.mean(heard.codes_in([a.id for a in self.site.anchors]) >= 0) >= 0.5)
+        return _has_anchors(self.readings, self.site)
 
     def model(self, method: MethodName) -> Model:
         survey = self.survey
@@ -82,7 +87,8 @@ class Lesson:
             if survey:
                 raise InputError(f"The {method} method needs a --site with the anchors' positions.")
             raise InputError(
-                f"This needs a survey: readings with x and y columns or --truth{wanted}."
+                f"This needs a survey: readings with x and y columns or --truth{wanted}. "
+                "Names of rooms cannot stand in for x and y."
             )
         else:
             layout = Layout.of(self.site)
@@ -94,6 +100,12 @@ class Lesson:
         return replace(
             model, stride=Stride.fit(self.steps, survey) if self.steps and survey else None
         )
+
+
+def _has_anchors(readings: Readings, site: Site) -> bool:
+    """Whether most of the readings are of anchors with positions."""
+    heard = Labels(readings.anchor_ids, readings.anchor)
+    return bool(np.mean(heard.codes_in([a.id for a in site.anchors]) >= 0) >= 0.5)
 
 
 def _positions(

@@ -1,5 +1,6 @@
 """Steps, from a phone's motion sensors."""
 
+from collections.abc import Mapping
 from typing import Any, overload
 
 import polars as pl
@@ -24,6 +25,7 @@ def steps(  # type: ignore[misc]
     output: Output | None = None,
     time_unit: TimeUnit | None = None,
     date_order: DateOrder | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame | None:
     """Find the steps in IMU tables, phone traces or Sensor Logger recordings.
 
@@ -31,7 +33,8 @@ def steps(  # type: ignore[misc]
     metres north; both are empty when nothing gives a heading.
     """
     check_output(output, listed(imu), TABLE_SUFFIXES)
-    found = read_steps(imu, Dialect(time_unit=time_unit, date_order=date_order))
+    dialect = Dialect(time_unit=time_unit, date_order=date_order, columns=columns or {})
+    found = read_steps(imu, dialect)
     return deliver([steps_table(found)], output)
 
 

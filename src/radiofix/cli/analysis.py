@@ -47,9 +47,21 @@ def plot(
     site: options.Site = None,
     truth: options.Truth = None,
     device: options.Device = None,
+    time_unit: options.TimeUnit = None,
+    date_order: options.DateOrder = None,
+    column: options.Column = None,
 ) -> None:
     """Draw a track on the floor plan."""
-    radiofix.plot(track, site=site, truth=truth, devices=device, output=output)
+    radiofix.plot(
+        track,
+        site=site,
+        truth=truth,
+        devices=device,
+        output=output,
+        time_unit=time_unit,
+        date_order=date_order,
+        columns=options.columns(column),
+    )
 
 
 def visits(

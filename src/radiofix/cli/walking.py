@@ -24,8 +24,13 @@ def steps(
     ] = None,
     time_unit: options.TimeUnit = None,
     date_order: options.DateOrder = None,
+    column: options.Column = None,
 ) -> None:
     """Find steps, with their length and direction, in a phone's motion."""
     radiofix.steps(
-        imu, output=output or sys.stdout.buffer, time_unit=time_unit, date_order=date_order
+        imu,
+        output=output or sys.stdout.buffer,
+        time_unit=time_unit,
+        date_order=date_order,
+        columns=options.columns(column),
     )
