@@ -74,6 +74,7 @@ def test_rows_above_the_header_and_unnamed_cells_are_not_lost_in_silence(caplog)
         "Survey report,,,\n,,,\n" + WIDE,
         "Survey of the shop, first floor\nTime,10:00\nTx power,-59\n\n" + WIDE,
         "Place,,Levels,\n" + WIDE,
+        "Firmware,1.5,Phone,Pixel\n" + WIDE,
         "Survey report\n" + WIDE.replace(",", ";").replace(".", ","),
         WIDE.replace("door\n", "door\nm,m,dBm,dBm\n"),
         WIDE.replace("door\n", "door\n(cm),(cm),,\n").replace(".5,2", "50,200"),
@@ -116,6 +117,9 @@ def test_a_time_that_is_not_used_is_named(caplog):
     assert "left out 1 column of no use here: 'date'" in caplog.text
     convert("ts,door\n1,-60\n3,-61\n2,-62\n")
     assert "'ts' is in no order" in warnings(caplog)
+    minutes = convert("made,door\n" + "".join(f"2026-01-21 10:0{i // 3},-60\n" for i in range(6)))
+    assert minutes["device"].n_unique() == 6
+    assert "'made' has no seconds" in warnings(caplog)
     with pytest.raises(InputError, match="'made' and 'sent' could each be 'time'"):
         convert("made,sent,door\n2026-01-21 10:00:01,2026-01-21 10:00:02,-60\n")
 
@@ -201,8 +205,10 @@ def test_a_file_with_no_anchor_column_is_the_sniffer_of_its_name(pattern, has_he
 
 
 def test_an_anchor_column_of_another_name_is_not_passed_over():
-    with pytest.raises(InputError, match=r"'mac' holds anchors.*--column anchor=mac"):
+    with pytest.raises(InputError, match=r"'mac' seems to hold anchors.*--column anchor=mac"):
         convert("time,mac,rssi\n1,a,-60\n", site=site_of())
+    with pytest.raises(InputError, match="--column anchor=station"):
+        convert(heard(range(5), (3, 5)).drop("x", "y").rename({"anchor": "station"}).write_csv())
     with pytest.raises(InputError, match=r"no column 'anchor'.*--column anchor=NAME"):
         convert("time,x,y,mac,rssi\n1,0,0,a,-60\n")
 

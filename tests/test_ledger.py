@@ -154,3 +154,12 @@ def test_a_stream_of_small_tables_is_told_of_each_thing_once(caplog):
     told = [caplog.text.count(words) for words in ("battery", "impossible", "unknown", "'new'")]
     assert told == [1, 1, 2, 1]
     assert "Did you mean" not in caplog.text
+
+
+def test_ever_new_anchors_neither_flood_a_streams_log_nor_hide_other_faults(caplog):
+    tracker = radiofix.Tracker(site=site_of())
+    row = {"time": 1, "device": "tag", "anchor": "a", "rssi": -60}
+    for push in range(10):
+        tracker.push([row | {"anchor": f"{push}-{i}"} for i in range(100)])
+    tracker.push([row | {"rssi": 127}])
+    assert [caplog.text.count(word) for word in ("unknown", "impossible")] == [2, 1]

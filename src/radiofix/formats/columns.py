@@ -26,7 +26,8 @@ _OTHER_NAMES = {
 _LAST_RESORTS = {"device": "src srcmac sourcemac sourceaddress addr transmitter wlansa"}
 COLUMN_NAMES = (*_OTHER_NAMES, "length", "dx", "dy", *(s + a for s in "agmq" for a in "xyz"), "qw")
 EPOCH = r"1\d{9}(?:\d{3})*(?:[.,]\d+)?"
-DATE_AND_TIME = r"(?:\d{1,4}[-/. ]\w+[-/. ]\d{2,4}|[A-Za-z, ]+ \d\d?[\w, ]*),?[T_ ]+\d\d?:\d\d.*"
+_DAY = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4},?|[A-Za-z, ]{3,20} \d\d?[\w, ]{0,20}"
+DATE_AND_TIME = rf"(?:{_DAY})[T_ ]{{1,3}}\d\d?:\d\d.{{0,30}}"
 _UNIT = re.compile(r"\s*[(\[]\s*(.*?)\s*[)\]]$|[ _](m|cm|mm|ft|s|ms|us|ns|dbm|utc)$")
 
 

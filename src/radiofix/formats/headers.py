@@ -62,16 +62,19 @@ def find_header(content: bytes, name: str, schema: Schema) -> Header:
     data = [line for line in lines if line.is_data]
     fullest = max(data, key=lambda line: line.filled, default=None)
     values = {cell for line in data for cell in enumerate(line.cells) if cell[1][:1].isalpha()}
-    above = [
-        line
-        for line in lines
-        if not line.is_data
-        and (fullest is None or line.number < fullest.number)
-        and (line.filled >= min(fullest.filled, max(2, fullest.filled - 1)) if fullest else True)
-        and not (values & set(enumerate(line.cells)) and any(map(_NUMBER.fullmatch, line.cells)))
-    ]
-    if above or fullest is None:
-        best = max(above, key=lambda line: len(set(line.cells) - {""}) + _named(line, schema))
+
+    def could_head(line: _Line) -> bool:
+        has_number = any(map(_NUMBER.fullmatch, line.cells))
+        if fullest is None or (_named(line, schema) > 1 and not has_number):
+            return True
+        # A header may lack a name for an index, and a row with a gap may hold no value.
+        is_full = line.filled >= min(fullest.filled, max(2, fullest.filled - 1))
+        is_row = line.is_data or (has_number and not values.isdisjoint(enumerate(line.cells)))
+        return line.number < fullest.number and is_full and not is_row
+
+    heads = list(filter(could_head, lines))
+    if heads or fullest is None:
+        best = max(heads, key=lambda line: len(set(line.cells) - {""}) + _named(line, schema))
         return _header(best, lines, texts, separator)
     # The first rows may have gaps, by which they hold no values.
     first = next(line for line in lines if line.is_data or 2 * line.filled > fullest.filled)

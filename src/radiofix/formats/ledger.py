@@ -72,7 +72,7 @@ class Ledger:
     def tell(self, told: set[Hashable]) -> None:
         for topic, level, message in self._messages():
             topics = topic if isinstance(topic, frozenset) else {topic}
-            is_news = not told >= topics and len(told) < _MOST_TOLD
+            is_news = not told >= topics and (topics is not topic or len(told) < _MOST_TOLD)
             log.log(level if is_news else DEBUG, message)
             told.update(topics if is_news else ())
 

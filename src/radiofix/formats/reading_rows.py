@@ -12,7 +12,7 @@ from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels
 from radiofix.core.readings import WEAKEST_DBM
 from radiofix.core.rows import Rows
-from radiofix.formats.columns import Schema, plain_name
+from radiofix.formats.columns import Schema
 from radiofix.formats.ledger import Ledger, Reason, quoted
 from radiofix.formats.scans import Heard, heard_in
 from radiofix.formats.table import Table
@@ -117,14 +117,11 @@ def _anchors(table: Table, sniffer: Sniffer | None) -> Labels:
         return table.labels("anchor")
     schema, header = table.schema, [*table.headings.values(), *table.unused]
     name = sniffer(table.name) if sniffer else None
-    if not (is_known := name in schema.anchor_ids):
-        sample = table.without("device").rest.head(_SAMPLE_ROWS).select(pl.col(pl.String))
-        for column in sample if schema.anchor_ids else ():
-            if (Labels.each(column.drop_nulls().to_list()).codes_in(schema.anchor_ids) >= 0).any():
-                raise InputError(
-                    f"{table.name} has no column 'anchor', but {column.name!r} holds anchors. "
-                    + schema.advice("Rename it", f"--column anchor={column.name}")
-                )
+    if not (is_known := name in schema.anchor_ids) and (column := _likely_anchors(table)):
+        raise InputError(
+            f"{table.name} has no column 'anchor', but {column!r} seems to hold anchors. "
+            + schema.advice("Rename it", f"--column anchor={column}")
+        )
     if name is None or (not is_known and ("anchor" in schema.named or "x" in table)):
         raise schema.lacking(["anchor"], header, table.name)
     note = f"{table.name} has no anchor column, so it is read as one anchor, {name!r}."
@@ -135,6 +132,20 @@ def _anchors(table: Table, sniffer: Sniffer | None) -> Labels:
     return Labels.same(name, len(table))
 
 
+def _likely_anchors(table: Table) -> str | None:
+    """Return a column of the site's ids, or of names that tell the rows of each moment apart."""
+    own = table.frame.head(_SAMPLE_ROWS).select(pl.selectors.matches("^(time|device|scan)$"))
+    is_crowded = own.width and 1.5 * own.n_unique() < len(own)
+    for column in table.without("device").rest.head(_SAMPLE_ROWS).select(pl.col(pl.String)):
+        names = column.drop_nulls().unique()
+        if (Labels.each(names.to_list()).codes_in(table.schema.anchor_ids) >= 0).any():
+            return column.name
+        is_text = names.cast(pl.Float64, strict=False).null_count()
+        if is_crowded and is_text and own.with_columns(column.alias("anchor")).is_unique().all():
+            return column.name
+    return None
+
+
 def _is_placed(table: Table) -> bool:
     return all(axis in table and table.frame[axis].null_count() < len(table) for axis in "xy")
 
@@ -142,21 +153,18 @@ def _is_placed(table: Table) -> bool:
 def _clock(table: Table, dialect: Dialect) -> Clock | None:
     if "time" not in table:
         return None
-    heading = table.headings["time"]
     clock = read_time(table, dialect)
-    if "rssi" in table or "device" in table:
+    if not table.may_be_timeless:
         return clock
-    if plain_name(heading) == "time" or "time" in table.schema.named:
+    heading, gaps = table.headings["time"], np.diff(clock.seconds)
+    is_coarse = clock.dated and not gaps.all() and not (clock.seconds % 60).any()
+    if not (is_coarse or gaps.min(initial=0) < 0 < gaps.max(initial=0)):
         return clock
-    # A survey's "timestamp" often only notes when each scan was taken, in no order.
-    gaps = np.diff(clock.seconds)
-    if not (gaps.min(initial=0) < 0 < gaps.max(initial=0)):
-        return clock
-    note = (
-        f"{table.name}: {heading!r} is in no order, so each scan stands alone. To follow a walk, "
-    )
-    note += table.schema.advice("call it 'time'", f"--column time={heading}")
-    table.ledger.note("unordered", table.name, note, INFO if "x" in table else WARNING)
+    fault = "has no seconds" if is_coarse else "is in no order"
+    note = f"{table.name}: {heading!r} {fault}, so each scan stands alone. To follow a walk, "
+    remedy = table.schema.advice("call it 'time'", f"--column time={heading}")
+    note += "export the times whole." if is_coarse else remedy
+    table.ledger.note("lone", table.name, note, INFO if "x" in table else WARNING)
     return None
 
 

@@ -1,5 +1,6 @@
 """A table's cells as numbers and ids, with errors that point at the line."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -13,12 +14,13 @@ from radiofix.core.arrays import Bools, Floats
 from radiofix.core.errors import InputError
 from radiofix.core.ids import Labels, tidy
 from radiofix.core.site import METRES_PER_UNIT
-from radiofix.formats.columns import Schema
+from radiofix.formats.columns import Schema, plain_name
 from radiofix.formats.escaping import unescape
 from radiofix.formats.ledger import Ledger, Reason
 
 LINE = "#"
 _NO_VALUE = r"^(|-|n/?a|null|none|\\n|#n/a|#[a-z/0]+[!?])$"  # The last are a spreadsheet's errors.
+_ODD = re.compile("[^!-&(-~]")  # in an id: a space, an apostrophe, or no plain character
 _SPELLED_UNITS = {"metres": "m", "meters": "m", "feet": "ft"}
 # One of radiofix's tables often serves as another: a survey as a truth, or a track as times.
 _OWN_COLUMNS = {*("time", "device", "anchor", "rssi", "packet", "x", "y", "z", "floor")}
@@ -58,6 +60,12 @@ class Table:
     def unknown(self) -> list[str]:
         """The unused columns that none of radiofix's tables has."""
         return [name for name in self.unused if name not in _OWN_COLUMNS]
+
+    @property
+    def may_be_timeless(self) -> bool:
+        """A survey's "timestamp" often only notes when each of its lone scans was taken."""
+        is_named = plain_name(self.headings["time"]) == "time" or "time" in self.schema.named
+        return self.schema.kind == "scans" and "device" not in self and not is_named
 
     def settled(self) -> Ledger:
         """Return the account of the table, if its rows and own columns are now used."""
@@ -146,8 +154,8 @@ class Table:
         if column == "floor":  # pandas saves whole numbers so, beside a gap.
             written = written.str.replace(r"^(-?\d+)\.0$", "$1")
         names = written.fill_null("").to_list()
-        for odd in written.str.contains(r"^'|[^!-~]").arg_true():
-            names[odd] = tidy(unescape(names[odd].strip()))
+        if _ODD.search("".join(names)):
+            names = [tidy(unescape(name.strip())) for name in names]
         labels = Labels.joined([Labels(tuple(names), codes.to_numpy())])
         if required:
             self.refuse(labels.codes < 0, column, "which is no id.")

@@ -122,7 +122,7 @@ def _repeats_itself(table: Table) -> bool:
 
 def _often_each_minute(table: Table) -> bool:
     """A logger may well report once a minute, and a survey needs no exact times."""
-    if table.schema.kind not in ("readings", "scans") or "x" in table:
+    if table.schema.kind not in ("readings", "scans") or "x" in table or table.may_be_timeless:
         return False
     rows = table.frame.drop(LINE).n_unique() if "rssi" in table else len(table)
     return rows > 1.2 * _moments(table)
