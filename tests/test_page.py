@@ -217,3 +217,91 @@ def test_hostile_names_stay_text_behind_the_token(browser, tmp_path):
             press(page, "Replay")
         expect(page.locator("#devices small")).to_have_text(HOSTILE)
         expect(page.locator("#injected")).to_have_count(0)
+
+
+HOME = """\
+[[floors]]
+id = "0"
+outline = [[0, 0], [10, 0], [10, 8], [0, 8]]
+
+# Behind the sofa.
+[[anchors]]
+id = "sofa"
+x = 2  # from the window
+y = 2
+
+# On the fridge.
+[[anchors]]
+id = "fridge"
+x = 8
+y = 6
+"""
+
+
+def by_hand(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_hand_edit_and_a_second_tab_lose_nothing(browser, tmp_path):
+    path = tmp_path / "site.toml"
+    with (
+        serving(tmp_path, HOME) as service,
+        visit(browser, service) as page,
+        visit(browser, service) as other,
+    ):
+        press(page, "Edit")
+        drag(page, (2, 2), (3, 3))
+        tap(page, (3, 3))
+        press(page, "Rename")
+        answer(page, "couch")
+
+        by_hand(path, "[[floors]]", 'name = "Home"\n[[floors]]')
+        by_hand(path, "y = 6\n", 'y = 6\n\n[[devices]]\nid = "tag"\nname = "Keys"\n')
+        expect(other.locator("h1")).to_have_text("Home")
+        service.send(heard(time.time() - np.arange(20), (5, 5), {"sofa": (2, 2), "fridge": (8, 6)}))
+        expect(other.locator("#devices")).to_contain_text("Keys")
+        press(other, "Edit", "Anchor")
+        tap(other, (8, 1))
+        answer(other, "hall")
+        save(other)
+
+        press(page, "Add a floor")
+        answer(page, "attic")
+        save(page)
+        expect(page.locator("h1")).to_have_text("Home")
+        expect(other.locator("#floors button")).to_have_count(2)
+
+    site, text = read_site(path), path.read_text()
+    assert [(a.id, round(a.x), a.floor) for a in site.anchors] == [
+        ("couch", 3, "0"),
+        ("fridge", 8, "0"),
+        ("hall", 8, "0"),
+    ]
+    assert re.search(r'# Behind the sofa.\n.*\nid = "couch"\nx = \S+  # from the window', text)
+    assert '# On the fridge.\n[[anchors]]\nid = "fridge"' in text
+    assert site.devices[0].name == "Keys"
+
+
+def test_a_refused_draft_is_kept_until_it_can_be_saved(browser, tmp_path):
+    path = tmp_path / "site.toml"
+    with serving(tmp_path, HOME) as service, visit(browser, service) as page:
+        press(page, "Edit")
+        drag(page, (2, 2), (3, 3))
+        drag(page, (8, 6), (7, 5))
+        by_hand(path, "x = 8", "x = ")
+        expect(page.locator("#notice")).to_contain_text("line 14")
+        press(page, "Save site")
+        expect(page.locator("#notice")).to_contain_text("Mend the file")
+
+        by_hand(path, "x = \n", "x = 9\n")
+        press(page, "Save site")
+        expect(page.locator("#notice")).to_contain_text("place of anchor 'fridge'")
+        assert path.read_text() == HOME.replace("x = 8", "x = 9")
+        press(page, "Keep theirs")
+        expect(page.locator("#save")).to_be_disabled()
+        expect(page.locator("#notice")).to_be_hidden()
+
+    np.testing.assert_allclose(
+        [(a.x, a.y) for a in read_site(path).anchors], [(3, 3), (9, 6)], atol=0.05
+    )

@@ -109,6 +109,14 @@ class Site(_Part):
             return fields
         return _scaled(fields, METRES_PER_UNIT[units], is_length=False) | {"units": "m"}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_version(cls, fields: Any) -> Any:
+        """The service gives a site with its version, which says nothing of the site itself."""
+        if not isinstance(fields, dict):
+            return fields
+        return {key: value for key, value in fields.items() if key != "version"}
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         _require_distinct("floors", (floor.id for floor in self.floors))
@@ -149,9 +157,12 @@ def bottom_up(floor_ids: Iterable[str]) -> tuple[str, ...]:
 
 
 def _require_distinct(kind: str, ids: Iterable[str]) -> None:
-    for key, count in Counter(map(id_key, ids)).items():
+    keys = [*map(id_key, ids)]
+    for key, count in Counter(keys).items():
         if count > 1:
-            raise ValueError(f"{count} {kind} have the id {key!r}")
+            # A device's id may be a secret key.
+            named = f"of #{keys.index(key) + 1}" if kind == "devices" else repr(key)
+            raise ValueError(f"{count} {kind} have the id {named}")
 
 
 def _scaled(value: Any, factor: float, *, is_length: bool) -> Any:

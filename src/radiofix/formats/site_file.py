@@ -46,11 +46,11 @@ def read_site(source: Site | Source, *, columns: Mapping[str, str] | None = None
         return validated_site(geojson.site_fields(text, Path(source)), file.name)
     if suffix != ".toml":
         return validated_site(espresense.site_fields(text, file.name), file.name)
-    return _from_toml(text, file.name)
+    return site_from_toml(text, file.name)
 
 
 @lru_cache(maxsize=4)  # A script names one site in call after call, and TOML is slow to parse.
-def _from_toml(text: str, name: str) -> Site:
+def site_from_toml(text: str, name: str) -> Site:
     try:
         return validated_site(tomllib.loads(text), name)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -75,13 +75,16 @@ def validated_site(fields: Any, name: str) -> Site:
         problem = "this is required."
     elif error["type"] == "value_error":
         problem = error["msg"].removeprefix("Value error, ")
+    elif error["loc"][:1] == ("devices",):
+        problem = f"{error['msg']}."
     else:
         problem = f"{error['msg']}; found {repr(error['input'])[:60]}."
-    raise InputError(f"{', '.join([name, *_steps_to(error['loc'], fields)])}: {problem}")
+    where = ", ".join([name, *_steps_to(error["loc"], fields)])
+    raise InputError(f"{where}: {problem}{'' if problem.endswith(('.', '?')) else '.'}")
 
 
 def _steps_to(location: tuple[int | str, ...], fields: Any) -> list[str]:
-    """Spell out where a field is: "anchors 'door'", "x"."""
+    """Spell out where a field is: "anchors 'door'", "x". A device's id may be a secret key."""
     steps: list[str] = []
     for key in location:
         try:
@@ -90,7 +93,7 @@ def _steps_to(location: tuple[int | str, ...], fields: Any) -> list[str]:
             fields = None
         if isinstance(key, str):
             steps.append(key)
-        elif isinstance(fields, dict) and "id" in fields:
+        elif isinstance(fields, dict) and "id" in fields and steps[0] != "devices":
             steps[-1] += f" {fields['id']!r}"
         else:
             steps[-1] += f" #{key + 1}"

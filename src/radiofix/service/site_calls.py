@@ -1,26 +1,50 @@
 """The HTTP calls that show and edit the site."""
 
 import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException
-from fastapi.responses import FileResponse, Response
+from fastapi.responses import FileResponse, JSONResponse, Response
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from radiofix.formats.output import whole_file
 from radiofix.formats.site_file import validated_site
 from radiofix.service import bodies
 from radiofix.service.engine import Engine
 from radiofix.service.guards import bounded_body
-from radiofix.service.site_editing import save_site
+from radiofix.service.site_keeper import Conflict, SiteKeeper
+from radiofix.service.site_merge import LISTS, WAS, Fields, Side, editable, without_origins
 
 _PICTURES = {b"\x89PNG": ".png", b"\xff\xd8\xff": ".jpg"}
 
 
-def router(engine: Engine, site_path: Path | None) -> APIRouter:
-    calls = APIRouter(prefix="/v1")
+class _Save(BaseModel):
+    """The other fields are the site's."""
 
-    def editable() -> Path:
+    model_config = ConfigDict(extra="allow")
+
+    version: str | None = None
+    base: Fields | None = None
+    keep: dict[str, Side] = {}
+
+
+_SAVE = TypeAdapter(_Save)
+
+
+def router(engine: Engine, site_path: Path | None) -> APIRouter:
+    keeper = SiteKeeper(engine, site_path)
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        with keeper.watching():
+            yield
+
+    calls = APIRouter(prefix="/v1", lifespan=lifespan)
+
+    def toml_path() -> Path:
         if site_path is None or site_path.suffix.lower() != ".toml":
             raise HTTPException(
                 409, "Only a TOML site can be edited. Make one with radiofix convert."
@@ -29,16 +53,28 @@ def router(engine: Engine, site_path: Path | None) -> APIRouter:
 
     @calls.get("/site")
     def site() -> dict[str, Any]:
-        """The site in metres, without its devices, whose ids may be secret."""
-        return engine.site.model_dump(mode="json", exclude={"devices"})
+        """The site in metres and its version, without its devices, whose ids may be secret."""
+        return keeper.shown
+
+    @calls.get("/site/state")
+    async def site_state() -> dict[str, str | None]:
+        """The version in force, and why the file is not, if a hand edit has broken it."""
+        return {"version": keeper.shown["version"], "problem": keeper.problem}
 
     @calls.put("/site")
-    def save(body: Annotated[bytes, Depends(bounded_body)]) -> dict[str, Any]:
-        """Save the site, keeping the file's comments, units and devices, and a backup."""
-        path, fields = editable(), bodies.parsed(bodies.OBJECT, body)
-        changed = validated_site(fields | {"devices": engine.site.devices}, "The site")
-        engine.change_site(changed, lambda: save_site(path, changed))
-        return site()
+    def save(body: Annotated[bytes, Depends(bounded_body)]) -> Response:
+        """Merge the changes since `version` into the file. 409 if an edit would be lost."""
+        toml_path()
+        given = bodies.parsed(_SAVE, body)
+        draft = _validated(given.model_extra or {}, "The site")
+        try:
+            if given.base is not None:
+                base: Fields | None = without_origins(_validated(given.base, "The base"))
+            else:
+                base = keeper.base(given.version) if given.version else None
+            return JSONResponse(keeper.save(draft, base, given.keep))
+        except Conflict as conflict:
+            return JSONResponse({"detail": str(conflict), "conflicts_with": conflict.version}, 409)
 
     @calls.get("/plans/{name:path}")
     def plan(name: str) -> Response:
@@ -55,11 +91,21 @@ def router(engine: Engine, site_path: Path | None) -> APIRouter:
     def add_plan(body: Annotated[bytes, Depends(bounded_body)]) -> dict[str, str]:
         """Keep a PNG or JPEG beside the site file, under a name of its content."""
         name = f"plan-{hashlib.sha256(body).hexdigest()[:12]}{_suffix_of(body, 422)}"
-        with whole_file(editable().with_name(name)) as file:
+        with whole_file(toml_path().with_name(name)) as file:
             file.write(body)
         return {"file": name}
 
     return calls
+
+
+def _validated(given: Fields, name: str) -> Fields:
+    """Return a site in metres, with its defaults, and with what its parts say that they were."""
+    fields = editable(validated_site(without_origins(given) | {"devices": ()}, name))
+    for key in LISTS:
+        for part, stated in zip(fields[key], given.get(key, ()), strict=True):
+            if WAS in stated:
+                part[WAS] = None if stated[WAS] is None else str(stated[WAS])
+    return fields
 
 
 def _suffix_of(content: bytes, status: int) -> str:

@@ -1,154 +1,159 @@
-"""Saving an edited site into the TOML file that its owner wrote."""
+"""Changing a site file's text, while keeping its comments, units, devices and spelling."""
 
-import shutil
+import re
 import tomllib
-from collections.abc import MutableMapping
-from itertools import count
-from pathlib import Path
+from collections.abc import Iterator, MutableMapping
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import tomlkit
-from tomlkit.items import AoT, Table
 
-from radiofix.core.errors import InputError
 from radiofix.core.site import METRES_PER_UNIT, Site
-from radiofix.formats.delimited import as_utf8
-from radiofix.formats.output import whole_file
-from radiofix.formats.site_file import read_site
+from radiofix.service.site_merge import LISTS, WAS, Fields, editable, origins, shape_origins
 
-Fields = dict[str, Any]
-_LISTS = ("floors", "anchors", "zones")
-_DEFAULTS = Site().model_dump(mode="json")
+_DEFAULTS = editable(Site())
+_HEADER = re.compile(r"""^[ \t]*\[(\[?)[ \t]*["']?([a-z]+)["'.\w \t]*\]\]?[ \t]*(?:#.*)?$""", re.M)
 
 
-def save_site(path: Path, site: Site) -> None:
-    """Write what differs between `site` and the file, after copying it to `NAME.toml.N.bak`.
+@dataclass(slots=True)
+class _Block:
+    """A table, with the comments that touch it. tomlkit would file them under the table above."""
 
-    The file keeps its comments, its units, its devices and the text of every unchanged value.
-    """
-    if path.suffix.lower() != ".toml":
-        raise InputError(
-            f"{path.name} is not a TOML file, so the site cannot be saved in it. "
-            f"Make one with: radiofix convert {path.name} -o site.toml"
-        )
-    old, new = _editable(read_site(path)), _editable(site)
-    if old == new:
-        return
-    original = path.read_bytes()
-    document = tomlkit.parse(as_utf8(original).decode())
-    unit_m = METRES_PER_UNIT[document.get("units", "m")]
-    _update_table(document, old, new, unit_m)
-    text = tomlkit.dumps(document)
-    tomllib.loads(text)  # Never replace the file with one that cannot be read.
-    _back_up(path, original)
-    with whole_file(path) as file:
-        file.write(text.encode())
+    kind: str
+    text: str
+    gap: str = "\n"  # The blank lines before it, and the comments between those.
 
 
-def _editable(site: Site) -> Fields:
-    return site.model_dump(mode="json", exclude={"devices", "units"})
+def edited(text: str, old: Fields, new: Fields) -> str:
+    """Return the text of the site `old`, changed to that of `new`."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    top, *blocks, end = _blocks(text.replace("\r\n", "\n"))
+    document = tomlkit.parse(top.text)
+    unit_m = METRES_PER_UNIT[tomllib.loads(top.text).get("units", "m")]
+    in_tables = [kind for kind in LISTS if kind not in document]
+    _update_table(document, old, {k: v for k, v in new.items() if k not in in_tables}, unit_m)
+    top.text = tomlkit.dumps(document)
+    for kind in in_tables:
+        blocks = _updated_blocks(blocks, kind, old[kind], new[kind], unit_m)
+    whole = "".join(block.gap + block.text for block in (top, *blocks, end))
+    return whole.lstrip("\n").replace("\n", newline)
 
 
-def _back_up(path: Path, content: bytes) -> None:
-    for number in count(1):
-        backup = path.with_name(f"{path.name}.{number}.bak")
+def _blocks(text: str) -> list[_Block]:
+    """Return what stands before the first table, each part, and what stands after the last."""
+    text += "" if text.endswith("\n") or not text else "\n"
+    headers = [*_headers(text)]
+    bounds = [0, *(header.start() for header in headers), len(text)]
+    blocks, gap, heading = list[_Block](), "", ""
+    for header, (start, end) in zip([None, *headers], pairwise(bounds), strict=True):
+        own, *before_next = _split_tail(text[start:end], is_last=end == len(text))
+        kind = header[2] if header else ""
+        owner = next((block for block in reversed(blocks) if block.kind == kind), None)
+        if header and not header[1] and owner:  # Such as [floors.image].
+            owner.text += gap + heading + own
+        else:
+            blocks.append(_Block(kind, heading + own, gap))
+        gap, heading = before_next
+    return [*blocks, _Block("", heading, gap)]
+
+
+def _headers(text: str) -> Iterator[re.Match[str]]:
+    """Yield the tables' headers, and not the lines in a long string that look like them."""
+    start = 0
+    for header in _HEADER.finditer(text):
         try:
-            with backup.open("xb") as file:
-                shutil.copymode(path, backup)  # Before writing: devices may hold secrets.
-                file.write(content)
-        except FileExistsError:
+            tomllib.loads(text[start : header.start()])
+        except tomllib.TOMLDecodeError:
             continue
-        except OSError as error:
-            raise InputError(f"Cannot write {backup}: {error.strerror}.") from None
-        return
+        start = header.start()
+        yield header
+
+
+def _split_tail(text: str, *, is_last: bool) -> tuple[str, str, str]:
+    """Return a table with the comments just below it, a gap, and the next table's comments."""
+    lines = [f"{line}\n" for line in text.split("\n")[:-1]]
+    tail = len(lines)
+    while tail and lines[tail - 1].lstrip()[:1] in ("", "#"):
+        tail -= 1
+    blanks = [i for i in range(tail, len(lines)) if not lines[i].strip()]
+    first, last = (blanks[0], blanks[-1] + 1) if blanks else (len(lines) if is_last else tail,) * 2
+    return "".join(lines[:first]), "".join(lines[first:last]), "".join(lines[last:])
+
+
+def _updated_blocks(
+    blocks: list[_Block], kind: str, old: list[Fields], new: list[Fields], unit_m: float
+) -> list[_Block]:
+    """Parts that stay fill the places that they had, and a new one follows the one before it."""
+    places = [i for i, block in enumerate(blocks) if block.kind == kind]
+    found = origins(old, new)
+    kept = sorted(places[i] for i in found if i is not None)
+    earlier = (i for i, block in enumerate(blocks) if block.kind in LISTS[: LISTS.index(kind)])
+    at = kept[0] if kept else max(earlier, default=-1) + 1
+    slots: list[list[_Block]] = [[block] for block in blocks] + [[]]
+    for place in {*places} - {*kept}:
+        gap = blocks[place].gap
+        slots[place] = [_Block("", gap.rstrip() + "\n", "")] if gap.strip() else []
+    leading, free = list[_Block](), iter(kept)
+    slot, is_mixed = leading, bool(kept) and places[-1] - places[0] >= len(places)
+    for j, (i, fields) in enumerate(zip(found, new, strict=True)):
+        if i is None:
+            if is_mixed and {*found[j:]} == {None}:  # It belongs under none of the file's headings.
+                slot = slots[max(at for at, block in enumerate(blocks) if block.kind in LISTS)]
+            slot.append(_Block(kind, _updated_text(f"[[{kind}]]\n", kind, {}, fields, unit_m)))
+        else:
+            text = _updated_text(blocks[places[i]].text, kind, old[i], fields, unit_m)
+            place = next(free)
+            slot = slots[place] = [_Block(kind, text, blocks[place].gap)]
+    slots[at][:0] = leading
+    return [block for slot in slots for block in slot]
+
+
+def _updated_text(text: str, kind: str, old: Fields, new: Fields, unit_m: float) -> str:
+    if all(value == old.get(key) for key, value in new.items() if key != WAS):
+        return text
+    document: Any = tomlkit.parse(text)
+    _update_table(document[kind][0], old, new, unit_m)
+    return tomlkit.dumps(document)
 
 
 def _update_table(table: MutableMapping[str, Any], old: Fields, new: Fields, unit_m: float) -> None:
     for key, value in new.items():
-        if value == old.get(key):
+        if key == WAS or value == old.get(key):
             continue
-        if value in (None, [], _DEFAULTS.get(key)):
-            _remove(table, key)
-        elif key in _LISTS:
-            table[key] = _updated_parts(table.get(key, tomlkit.aot()), old[key], value, unit_m)
+        if key in LISTS:
+            _update_inline_parts(table[key], old[key], value, unit_m)
+        elif value in (None, [], _DEFAULTS.get(key)):
+            table.pop(key, None)
         elif isinstance(value, dict):
-            _update_table(
-                table.setdefault(key, tomlkit.inline_table()), old.get(key) or {}, value, unit_m
-            )
+            inner = table.setdefault(key, tomlkit.inline_table())
+            _update_table(inner, old.get(key) or {}, value, unit_m)
         elif isinstance(value, list) and key in table:
             _update_array(table[key], old[key], value, unit_m)
         else:
             table[key] = value if key == "north" else _in_units(value, unit_m)
 
 
-def _remove(table: Any, key: str) -> None:
-    parts = table.get(key)
-    if isinstance(parts, AoT):
-        # The comments after the last table introduce whatever follows it.
-        body = table.body
-        place = next(i for i, (_, item) in enumerate(body) if item is parts)
-        del table[key]
-        body[place] = (None, tomlkit.ws(_cut_tail(parts[-1])))
-    else:
-        table.pop(key, None)
-
-
-def _updated_parts(parts: Any, old: list[Fields], new: list[Fields], unit_m: float) -> Any:
-    """Update floors, anchors or zones, which are told apart by id."""
-    known = {fields["id"]: (part, fields) for part, fields in zip(parts, old, strict=True)}
-    updated = []
-    for fields in new:
-        blank = tomlkit.table() if isinstance(parts, AoT) else tomlkit.inline_table()
-        part, before = known.get(fields["id"], (blank, {}))
-        _update_table(part, before, fields, unit_m)
-        updated.append(part)
-    if not isinstance(parts, AoT):
-        _replace_items(parts, updated)
-        return parts
-    _keep_headings(parts, updated)
-    return AoT(updated, parsed=True)
-
-
-def _keep_headings(parts: AoT, updated: list[Table]) -> None:
-    """Keep the comments between tables in place; tomlkit files them under the table above."""
-    kept = {id(part) for part in updated}
-    heading = ""
-    for part in parts:
-        if id(part) in kept:
-            part.trivia.indent = heading + part.trivia.indent
-            heading = ""
-        else:
-            heading = heading if heading.strip() else ""
-        heading += _cut_tail(part)
-    existing = {id(part) for part in parts}
-    for part in updated:
-        if id(part) not in existing:
-            part.trivia.indent = "\n"
-    updated[-1].value.body.append((None, tomlkit.ws(heading)))
-
-
-def _cut_tail(table: Table) -> str:
-    """Remove and return the comments and blank lines after a table's last value."""
-    body, tail = table.value.body, ""
-    while body and body[-1][0] is None and body[-1][1].as_string():
-        tail = body.pop()[1].as_string() + tail
-    return tail
+def _update_inline_parts(array: Any, old: list[Fields], new: list[Fields], unit_m: float) -> None:
+    found = origins(old, new)
+    parts = [tomlkit.inline_table() if i is None else array[i] for i in found]
+    for i, part, fields in zip(found, parts, new, strict=True):
+        _update_table(part, {} if i is None else old[i], fields, unit_m)
+    _replace_items(array, parts)
 
 
 def _update_array(array: Any, old: list[Any], new: list[Any], unit_m: float) -> None:
     """Update numbers, points or shapes, keeping the text of those that stay."""
-    if len(old) == len(new):
+    if not isinstance(new[0], list):
         for i, (before, value) in enumerate(zip(old, new, strict=True)):
-            if isinstance(value, list):
-                _update_array(array[i], before, value, unit_m)
-            elif value != before:
+            if value != before:
                 array[i] = _in_units(value, unit_m)
         return
-    unused = list(zip(old, array, strict=True))
     items = []
-    for value in new:
-        found = next((i for i, (before, _) in enumerate(unused) if before == value), None)
-        items.append(_in_units(value, unit_m) if found is None else unused.pop(found)[1])
+    for i, value in zip(shape_origins(old, new), new, strict=True):
+        if i is not None:
+            _update_array(array[i], old[i], value, unit_m)
+        items.append(_in_units(value, unit_m) if i is None else array[i])
     _replace_items(array, items)
 
 

@@ -29,8 +29,9 @@ export async function call(path, options = {}) {
     });
     if (response.ok) return response;
     if (response.status !== 401) {
-      const { detail } = await response.json().catch(() => ({}));
-      throw new Error(typeof detail === "string" ? detail : `The service answered ${response.status}.`);
+      const reply = await response.json().catch(() => ({}));
+      const reason = typeof reply.detail === "string" && reply.detail;
+      throw new Error(reason || `The service answered ${response.status}.`, { cause: reply });
     }
     if (token === sessionStorage.getItem(TOKEN_KEY)) await (asking ??= askForToken());
   }

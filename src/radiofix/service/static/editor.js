@@ -4,7 +4,7 @@ import { byId, cells, choice, element, fill, onChoice, showChoice } from "./dom.
 import { edit, isUnsaved, load, save, undo } from "./draft.js";
 import { refreshStatus } from "./live.js";
 import { map, marker, toLatLng, toPoint } from "./map.js";
-import { ask, reporting, tell } from "./messages.js";
+import { ask, complain, dismiss, reporting, tell } from "./messages.js";
 import { blankFloor, describedFloor, floorIds, partsOf, pointsOf } from "./site.js";
 import { Sketch } from "./sketch.js";
 import { state, update, watch } from "./state.js";
@@ -148,6 +148,24 @@ function useKey(event) {
   event.preventDefault();
 }
 
+/** A refused draft stays on the page. Where both sides changed one thing, the user chooses. */
+async function saveSite(keep) {
+  try {
+    if (!(await save(keep))) return;
+    tell("Site saved.");
+    await refreshStatus();
+  } catch (error) {
+    const version = error.cause?.conflicts_with;
+    if (!version) return complain(error);
+    const choices = {
+      "Keep mine": () => saveSite({ [version]: "draft" }),
+      "Keep theirs": () => saveSite({ [version]: "file" }),
+      "Not now": () => {},
+    };
+    tell(`${error.message} Either choice saves all other edits.`, { failure: true, choices });
+  }
+}
+
 export function startEditor() {
   watch(["mode", "floor"], () => pickTool("select"));
   watch(["site", "selection"], drawHandles);
@@ -163,10 +181,6 @@ export function startEditor() {
   byId("delete").onclick = deleteSelection;
   byId("add-floor").onclick = addFloor;
   byId("undo").onclick = undo;
-  byId("discard").onclick = reporting(load);
-  byId("save").onclick = reporting(async () => {
-    await save();
-    tell("Site saved.");
-    await refreshStatus();
-  });
+  byId("discard").onclick = reporting(() => load().then(dismiss));
+  byId("save").onclick = () => saveSite();
 }

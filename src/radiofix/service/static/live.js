@@ -1,10 +1,12 @@
-// Following the service: positions as they come, and its status every few seconds.
+// Following the service: positions as they come, and its status and site every few seconds.
 
 import { get, listen } from "./api.js";
 import { byId } from "./dom.js";
+import { followSite } from "./draft.js";
 import { state, update, watch } from "./state.js";
 
 const STATUS_EVERY_MS = 3000;
+const SITE_EVERY_MS = 1000;
 const RETRY_AFTER_MS = 2000;
 let latest = [];
 
@@ -43,4 +45,5 @@ export function startLive() {
   watch(["mode"], showLatest);
   repeat(follow, RETRY_AFTER_MS);
   repeat(refreshStatus, STATUS_EVERY_MS);
+  repeat(followSite, SITE_EVERY_MS);
 }

@@ -2,13 +2,48 @@
 
 import { byId, element } from "./dom.js";
 
+const CHOICE_STYLE = "pointer-events: auto; color: var(--navy); margin-top: 8px";
 let hiding;
+let warning = null; // Shown whenever nothing else is.
+let isTelling = false;
 
-export function tell(text, { failure = false } = {}) {
-  const notice = byId("notice");
-  Object.assign(notice, { textContent: text, hidden: false, className: failure ? "failure" : "" });
+function show(className, ...content) {
+  const notice = Object.assign(byId("notice"), { className, hidden: !content[0] });
+  notice.replaceChildren(...content.filter(Boolean));
+}
+
+export function dismiss() {
   clearTimeout(hiding);
-  hiding = setTimeout(() => (notice.hidden = true), failure ? 10_000 : 3000);
+  isTelling = false;
+  show("failure", warning);
+}
+
+/** Show a text for a while or, with `choices` of labels and their actions, until one is chosen. */
+export function tell(text, { failure = false, choices = {} } = {}) {
+  const button = ([label, action]) => {
+    const onclick = () => {
+      dismiss();
+      action();
+    };
+    return [" ", element("button", { onclick, style: CHOICE_STYLE }, label)];
+  };
+  const buttons = Object.entries(choices).flatMap(button);
+  show(failure ? "failure" : "", text, buttons.length && element("br"), ...buttons);
+  clearTimeout(hiding);
+  isTelling = true;
+  if (!buttons.length) hiding = setTimeout(dismiss, failure ? 10_000 : 3000);
+}
+
+/** Tell what is not worth interrupting another message for. */
+export function remark(text) {
+  if (!isTelling) tell(text);
+}
+
+/** Show a text for as long as it holds. Null takes it away. */
+export function warn(text) {
+  if (text === warning) return;
+  warning = text;
+  if (!isTelling) dismiss();
 }
 
 export const complain = (error) => tell(error.message, { failure: true });
