@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from radiofix.api.inputs import SiteSource
 from radiofix.api.surveys import Lesson
+from radiofix.core.layout import Layout
+from radiofix.core.strays import require_no_mistake
 from radiofix.formats.archive import require_replaceable
 from radiofix.formats.files import FilePath, Sources
 from radiofix.formats.output import check_output
@@ -34,7 +36,12 @@ def calibrate(
         require_replaceable(output)
     name = method_named(method)
     dialect = Dialect(time_unit=time_unit, date_order=date_order, columns=columns or {})
-    model = Lesson.read(readings, site, truth, motion, dialect).model(name)
+    lesson = Lesson.read(readings, site, truth, motion, dialect)
+    if lesson.has_anchors:
+        require_no_mistake(Layout.of(lesson.site))
+    model = lesson.model(name)
+    if model.survey:
+        model.layout()  # This refuses an outline that is far from the survey's places.
     if output is not None:
         model.save(output)
     return model

@@ -11,6 +11,7 @@ from radiofix.core.errors import counted, log
 from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout
 from radiofix.core.site import Site
+from radiofix.core.strays import require_no_mistake
 from radiofix.formats.archive import load_object, save_object
 from radiofix.formats.files import FilePath
 from radiofix.radio.compound import CompoundForest
@@ -75,10 +76,14 @@ class Model:
         return self.survey.anchor_ids if self.survey else tuple(a.id for a in self.site.anchors)
 
     def layout(self) -> Layout:
-        if not self.survey:
-            return Layout.of(self.site)
-        places = self.survey.places
-        return Layout.about_places(self.site, self.survey.floor_ids, places.xy, places.floor)
+        """Return the layout to track on. A model of a mistaken site opens, but cannot track."""
+        if self.survey:
+            places = self.survey.places
+            layout = Layout.about_places(self.site, self.survey.floor_ids, places.xy, places.floor)
+        else:
+            layout = Layout.of(self.site)
+        require_no_mistake(layout)
+        return layout
 
     def save(self, path: FilePath) -> None:
         save_object(path, replace(self, site=self.site.without_devices()))

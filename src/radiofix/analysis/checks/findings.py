@@ -17,6 +17,8 @@ _UNITS_S = {"years": 365.25 * 86400, "days": 86400.0, "hours": 3600.0, "minutes"
 class Kind(StrEnum):
     ANCHOR_OUTSIDE = "anchor-outside"
     ANCHOR_FAR = "anchor-far"
+    TOTAL_ROW = "total-row"
+    OUTLINE_SIZE = "outline-size"
     ONE_SPOT = "one-spot"
     IN_A_LINE = "in-a-line"
     TOO_FEW = "too-few"

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
-import shapely
 from scipy.cluster.hierarchy import fclusterdata
 
 from radiofix.analysis.checks.findings import Finding, Kind, anchors_named, on_floor, point
 from radiofix.core.arrays import Floats, Ints
 from radiofix.core.errors import counted
-from radiofix.core.layout import Layout, polygon
+from radiofix.core.layout import Layout
 from radiofix.core.site import METRES_PER_UNIT
+from radiofix.core.strays import strays
 
-_ON_THE_WALL_M = 1.0
-_FAR_M, _FAR_IN_SPACINGS = 30.0, 6.0
 _ONE_SPOT_M = 0.1
 _LINE_WIDTH_M, _CORRIDOR_M = 0.5, 4.0
 _HIGHEST_ANCHOR_M, _HIGHEST_DEVICE_M = 15.0, 2.5
@@ -23,27 +21,12 @@ _FEET_ANCHOR, _FEET_DEVICE, _FEET_STOREY = 6.5, 2.5, 8.0
 
 
 def placement_mistakes(layout: Layout) -> Iterator[Finding]:
-    yield from _strays(layout)
+    astray = [Finding(Kind(stray.kind), stray.ids, stray.message) for stray in strays(layout)]
+    yield from astray
     yield from _crowds(layout)
     yield from _shortages(layout)
-    yield from list(_feet(layout)) or _heights(layout)
-
-
-def _strays(layout: Layout) -> Iterator[Finding]:
-    xy, outlines = layout.anchor_xyz[:, :2], [polygon(f.outline) for f in layout.site.floors]
-    outside_m = np.zeros(len(xy))
-    if outlines:
-        outside_m = shapely.distance(np.array(outlines)[layout.anchor_floor], shapely.points(xy))
-    group = _groups(xy, max(_FAR_M, _FAR_IN_SPACINGS * layout.spacing_m))
-    alone = (np.bincount(group)[group] == 1) & (len(xy) > 3)
-    for a, name in enumerate(layout.anchor_ids):
-        subject = f"Anchor {name!r} at {point(*xy[a])}{on_floor(layout, layout.anchor_floor[a])}"
-        if outside_m[a] > _ON_THE_WALL_M:
-            found = f"is {outside_m[a]:,.1f} m outside the outline"
-            yield Finding(Kind.ANCHOR_OUTSIDE, (name,), f"{subject} {found}. Check its x and y.")
-        elif alone[a]:
-            found = f"is {np.sort(np.hypot(*(xy - xy[a]).T))[1]:,.0f} m from any other"
-            yield Finding(Kind.ANCHOR_FAR, (name,), f"{subject} {found}. Check its x and y.")
+    named = {found.ids for found in astray if found.kind == Kind.HEIGHT}
+    yield from list(_feet(layout)) or (f for f in _heights(layout) if f.ids not in named)
 
 
 def _crowds(layout: Layout) -> Iterator[Finding]:
