@@ -1,16 +1,19 @@
+import json
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from benchmarks.datasets import mall
+from radiofix import convert, track
 from radiofix.api.walking import steps
 from radiofix.core.errors import InputError
-from radiofix.formats import sensor_logger
 from radiofix.formats.sensor_logger import is_sensor_logger, sensor_logger_table
 from radiofix.formats.trace import is_trace, trace_table
+from tests.scenes import site_of
 
 TRACE = b"""#\tstartTime:1600000000000
 1600000000000\tTYPE_WAYPOINT\t1.5\t2.5
@@ -76,7 +79,7 @@ def recording(folder, platform="android", standardised="false"):
     return folder
 
 
-@pytest.mark.parametrize("phone", [("android", "false"), ("ios", "false"), ("ios", "true")])
+@pytest.mark.parametrize("phone", [("android", "false"), ("ios", "false")])
 def test_sensor_logger_gives_the_same_walk_on_each_platform(tmp_path, phone):
     folder = recording(tmp_path / "walk", *phone)
     for source in (folder, shutil.make_archive(folder, "zip", tmp_path, "walk")):
@@ -104,9 +107,80 @@ def test_sensor_logger_mistakes_are_named(tmp_path, monkeypatch):
     (folder / "Gravity.csv").unlink()
     with pytest.raises(InputError, match="no acceleration with gravity"):
         steps(folder)
-    monkeypatch.setattr(sensor_logger, "LARGEST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("radiofix.formats.app_exports.LARGEST_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="the limit is 1,000"):
         steps(shutil.make_archive(folder, "zip", folder))
+
+
+def test_a_standardised_iphones_quaternions_are_not_trusted(tmp_path, caplog):
+    folder = recording(tmp_path / "walk", "ios", "true")
+    assert steps(folder)["dx"].is_null().all()
+    assert "standardised orientation is not used" in caplog.text
+    still = pl.read_csv(folder / "Gravity.csv")
+    still.with_columns(z=0).write_csv(folder / "Gyroscope.csv")
+    still.with_columns(x=-20, z=-40).write_csv(folder / "Magnetometer.csv")
+    found = steps(folder)
+    assert_allclose(found["dx"], found["length"], atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["wifi.csv", "Bluetooth.csv", "bluetooth-hall.csv"])
+def test_a_folder_of_ordinary_tables_is_no_export(tmp_path, name):
+    (tmp_path / name).write_text("time,device,anchor,rssi\n1,tag,a,-50\n")
+    (tmp_path / "more.csv").write_text("time,device,anchor,rssi\n2,tag,b,-60\n")
+    assert convert(tmp_path).rows() == [(1, "tag", "a", -50), (2, "tag", "b", -60)]
+
+
+def beacon_files(folder):
+    folder.mkdir(exist_ok=True)
+    for name in "ab":
+        rows = "".join(f"{1600000000 + i}000000000,{i},-60,{name}\n" for i in range(3))
+        (folder / f"bluetooth-{name}.csv").write_text(f"time,seconds_elapsed,rssi,id\n{rows}")
+    return folder
+
+
+def test_a_file_for_each_beacon_is_read_however_it_is_given(tmp_path):
+    (tmp_path / "walks").mkdir()
+    folder = beacon_files(tmp_path / "walks/anna")
+    archive = shutil.make_archive(tmp_path / "anna", "zip", folder)
+    expected = [(1600000000 + i, "anna", name, -60) for i in range(3) for name in "ab"]
+    for source in (folder, folder.parent, archive, sorted(folder.iterdir())):
+        assert convert(source).rows() == expected
+    assert len(track(folder, site=site_of()))  # It has no motion, and needs none.
+
+
+def test_a_json_export_reads_as_its_csv_files_do(tmp_path):
+    folder = beacon_files(recording(tmp_path / "walk", "ios"))
+    entries = [
+        {"sensor": file.stem, "seconds_elapsed": "0"} | row
+        for file in sorted(folder.iterdir())
+        if file.stat().st_size
+        for row in pl.read_csv(file, infer_schema=False).to_dicts()
+    ]
+    (path := tmp_path / "walk.json").write_text(json.dumps(entries, indent=1))
+    assert convert(path).equals(convert(folder))
+    assert steps(path).equals(steps(folder))
+    assert track(path, site=site_of()).equals(track(folder, site=site_of()))
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("\t", ",")])
+@pytest.mark.parametrize("name", ["Accelerometer.csv", "Raw Data.csv"])
+def test_phyphox_gives_steps_and_no_readings(tmp_path, name, separator, mark):
+    def write(file, text):
+        (folder / file).write_text(text.replace(",", separator).replace(".", mark))
+
+    (folder := tmp_path / "walk").joinpath("meta").mkdir(parents=True)
+    header = ",".join(['"Time (s)"', *(f'"Acceleration {axis} (m/s^2)"' for axis in "xyz")])
+    rows = (f"{t:E},0,0,{9.8 + 3 * np.sin(4 * np.pi * t):E}" for t in np.arange(500) / 50)
+    write(name, "\n".join([header, *rows]))
+    events = "START,0.0,1.6E9\nPAUSE,5.0,1600000005\nSTART,5.0,1600000105\n"
+    write("meta/time.csv", f'"event","experiment time","system time"\n{events}')
+    for source in (folder, shutil.make_archive(folder, "zip", folder)):
+        times = steps(source)["time"] - 1.6e9
+        assert len(times) == pytest.approx(19, abs=2)
+        assert (times.is_between(0, 5) | times.is_between(105, 110)).all()
+        assert times.max() > 105
+        with pytest.raises(InputError, match="a phyphox export, which has motion but no signal"):
+            convert(source)
 
 
 @pytest.mark.parametrize("floor", mall.FLOORS)

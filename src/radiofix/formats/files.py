@@ -1,6 +1,6 @@
 """What a call may be given as an input, and the files in a folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Protocol, cast
@@ -8,7 +8,7 @@ from typing import Protocol, cast
 import polars as pl
 
 from radiofix.core.errors import InputError, counted, log
-from radiofix.formats.sensor_logger import is_sensor_logger
+from radiofix.formats.sensor_logger import has_acceleration, is_sensor_logger
 from radiofix.formats.streams import cannot_read
 from radiofix.formats.trace import is_trace
 
@@ -64,17 +64,17 @@ def is_trace_file(source: object) -> bool:
 def is_phone_recording(source: object) -> bool:
     """Whether a source of readings carries its own motion."""
     return is_trace_file(source) or (
-        isinstance(source, str | PathLike) and is_sensor_logger(source)
+        isinstance(source, str | PathLike) and is_sensor_logger(source) and has_acceleration(source)
     )
 
 
 def _data_in(folder: Path) -> list[Source]:
-    shown = [
+    shown = [*_shown_in(folder)]
+    others = [
         path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(part[0] in ".~" for part in path.relative_to(folder).parts)
+        for path in shown
+        if path.is_file() and (path.suffix.lower() not in _DATA_SUFFIXES or not path.stat().st_size)
     ]
-    others = [p for p in shown if p.suffix.lower() not in _DATA_SUFFIXES or not p.stat().st_size]
     data: list[Source] = [*sorted(set(shown) - set(others))]
     if not data:
         raise InputError(f"The folder {folder} holds no table and no capture.")
@@ -84,3 +84,12 @@ def _data_in(folder: Path) -> list[Source]:
             f"Skipped {skipped} in {folder}, empty or of another kind, such as {others[0].name}."
         )
     return data
+
+
+def _shown_in(folder: Path) -> Iterator[Path]:
+    """Yield the files that are not hidden. A phone's recording is one, though it is a folder."""
+    for path in sorted(folder.glob("[!.~]*")):
+        if path.is_file() or (path.is_dir() and is_sensor_logger(path)):
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _shown_in(path)

@@ -1,173 +1,205 @@
-"""Recordings of the Sensor Logger app: a zip or a folder with a CSV file for each sensor."""
+"""Recordings of the Sensor Logger app: a CSV file for each sensor, or one JSON array for all.
 
-import lzma
+phyphox names its files as this app does, so its exports are told apart here.
+"""
+
 import math
-import zipfile
-import zlib
+import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from os import PathLike
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
-from radiofix.core.errors import InputError
+from radiofix.core.errors import InputError, counted, log
+from radiofix.formats.app_exports import (
+    DAMAGE,
+    Member,
+    as_table,
+    members_of,
+    require_one_recording,
+)
+from radiofix.formats.containers import require_shallow
+from radiofix.formats.phyphox import is_phyphox, phyphox_imu
 from radiofix.formats.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION, with_latest
 from radiofix.formats.table import LINE, Table
 
-LARGEST_UNPACKED_BYTES = 2**30  # of the files that one table is made from, together
-_FILES = {
-    "readings": ("wifi", "bluetooth"),
-    "IMU": (
-        *("totalacceleration", "accelerometer", "gravity"),
-        *("gyroscope", "magnetometer", "orientation", "metadata"),
-    ),
-}
-_SENSORS = {*_FILES["readings"], *_FILES["IMU"]} - {"metadata"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
+_RADIOS = ("wifi", "bluetooth")
+_ACCELERATIONS = ("totalacceleration", "accelerometer", "gravity")
+_MOTION = (*_ACCELERATIONS, "gyroscope", "magnetometer", "orientation")
+_FIELDS = ("time", "bssid", "level", "id", "rssi", *"xyz", *ROTATION, "platform", "standardisation")
+_JSON = re.compile(rb'\s*\[\s*\{(?=.*"sensor"\s*:)(?=.*"seconds_elapsed"\s*:)', re.DOTALL)
 
 
 def is_sensor_logger(path: str | PathLike[str]) -> bool:
-    """Say whether this is a zip or folder with a file of one of the app's sensors."""
-    try:
-        if Path(path).is_dir():
-            return any(_sensor_of(file.name) in _SENSORS for file in Path(path).iterdir())
-        if not Path(path).is_file():  # Looking into a pipe would use it up.
-            return False
-        with zipfile.ZipFile(path) as archive:
-            return any(_sensor_of(name) in _SENSORS for name in archive.namelist())
-    except _DAMAGE:
-        return False
+    """Say whether this is a phone app's export, by its files' contents as well as their names."""
+    with suppress(*DAMAGE), members_of(Path(path)) as members:
+        if Path(path).is_dir():  # There, a JSON export is one recording among others.
+            return _has_csv_files(members) or is_phyphox(members)
+        return bool(_has_csv_files(members) or _json_in(members) or is_phyphox(members))
+    return False
+
+
+def has_acceleration(path: str | PathLike[str]) -> bool:
+    """Whether an export of Sensor Logger was recorded with the sensors that steps need."""
+    sensors = set[str | None]()
+    with suppress(*DAMAGE), members_of(Path(path)) as members:
+        if whole := _json_in(members):
+            require_one_recording(Path(path), [whole])
+            content = whole.content().lower()
+            sensors = {name for name in _ACCELERATIONS if f'"{name}"'.encode() in content}
+        else:
+            files = (each for each in members if _sensor_of(each.file) in _ACCELERATIONS)
+            sensors = {_sensor_of(each.file) for each in files if b"\n" in each.head().strip()}
+    return "totalacceleration" in sensors or sensors >= {"accelerometer", "gravity"}
 
 
 def sensor_logger_table(
     path: str | PathLike[str], kind: Literal["readings", "IMU"]
 ) -> pl.DataFrame:
-    """Return a table in Android's conventions, for a device named after the zip or folder."""
+    """Return a table in Android's conventions, for a device named after the export."""
     path = Path(path)
     try:
-        files = _Files(path, _contents(path, _FILES[kind]))
-    except _DAMAGE as error:
+        with members_of(path) as members:
+            rows = _rows(path, members, kind).sort("time", maintain_order=True)
+    except DAMAGE as error:
         raise InputError(f"Cannot read {path}: {error}. Export the recording again.") from None
-    rows = (_readings(files) if kind == "readings" else _imu(files)).sort(
-        "time", maintain_order=True
-    )
-    device = path.resolve().name if path.is_dir() else path.stem
+    # One sensor's file is named after the sensor, and its folder after the recording.
+    folder = path.resolve().parent if path.suffix.lower() == ".csv" else path.resolve()
+    device = folder.name if folder.is_dir() else path.stem
     return rows.select("time", pl.lit(device).alias("device"), pl.exclude("time"))
 
 
-def _sensor_of(name: str) -> str | None:
-    file = PurePosixPath(name.lower())
-    return file.stem if file.suffix == ".csv" else None
-
-
-def _contents(path: Path, sensors: Collection[str]) -> dict[str, tuple[str, bytes]]:
-    """Return the name and the content of each sensor's file."""
-
-    def check(files: list[tuple[str, int]]) -> None:
-        if len({_sensor_of(name) for name, _ in files}) < len(files):
-            raise InputError(f"{path} holds several recordings. Unpack it and name each folder.")
-        if (size := sum(size for _, size in files)) > LARGEST_UNPACKED_BYTES:
-            raise InputError(
-                f"{path} holds {size:,} bytes of sensor data, and the limit is "
-                f"{LARGEST_UNPACKED_BYTES:,}. Record in shorter parts, or at a lower rate."
-            )
-
-    if path.is_dir():
-        files = [file for file in path.iterdir() if _sensor_of(file.name) in sensors]
-        check([(file.name, file.stat().st_size) for file in files])
-        found = [(file.name, file.read_bytes()) for file in files]
-    else:
-        with zipfile.ZipFile(path) as archive:
-            members = [m for m in archive.infolist() if _sensor_of(m.filename) in sensors]
-            check([(member.filename, member.file_size) for member in members])
-            found = []
-            for member in members:
-                with archive.open(member) as stream:  # No more than the size that was checked.
-                    found.append((member.filename, stream.read(member.file_size)))
-    return {str(_sensor_of(name)): (name, content) for name, content in found}
-
-
-@dataclass(frozen=True, slots=True)
-class _Files:
-    path: Path
-    contents: dict[str, tuple[str, bytes]]
-
-    def table(self, sensor: str) -> Table:
-        """The app leaves an empty file for a sensor that reported nothing."""
-        file, content = self.contents.get(sensor, (sensor, b""))
-        name, frame = str(self.path / file), pl.DataFrame()
-        try:
-            if content.strip():
-                frame = pl.read_csv(
-                    content, infer_schema=False, encoding="utf8-lossy", truncate_ragged_lines=True
-                ).filter(pl.any_horizontal(pl.all().is_not_null()))
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"{name} is not CSV: {str(error).splitlines()[0]}") from None
-        return Table(
-            name=name,
-            stem=sensor,
-            frame=frame.with_row_index(LINE, offset=2),
-            units=dict.fromkeys(frame.columns),
-            rest=pl.DataFrame(),
-            line_word="line",
+def _rows(path: Path, members: list[Member], kind: str) -> pl.DataFrame:
+    if not is_phyphox(members):
+        if kind == "readings":
+            return _readings(_Recording(path, members, _RADIOS))
+        return _imu(_Recording(path, members, (*_MOTION, "metadata")))
+    if kind == "readings":
+        raise InputError(
+            f"{path} is a phyphox export, which has motion but no signal strengths. "
+            "Give it to `radiofix steps`, or to `radiofix track` as --motion."
         )
+    return phyphox_imu(path, members)
+
+
+def _sensor_of(file: str) -> str | None:
+    """The free app writes `bluetooth-ID.csv` for each beacon."""
+    if not file.endswith(".csv"):
+        return None
+    return "bluetooth" if file.startswith("bluetooth-") else file.removesuffix(".csv")
+
+
+def _has_csv_files(members: list[Member]) -> bool:
+    sensors = [each for each in members if _sensor_of(each.file) in (*_RADIOS, *_MOTION)]
+    metadata = (each.header() for each in members if each.file == "metadata.csv")
+    return any(b"seconds_elapsed" in each.header() for each in sensors) or bool(
+        sensors and any(re.search(rb"platform.*(appversion|standardisation)", h) for h in metadata)
+    )
+
+
+def _json_in(members: list[Member]) -> Member | None:
+    files = [each for each in members if each.file.endswith(".json") and each.file[0] != "."]
+    if len(files) != 1 or _has_csv_files(members):
+        return None
+    return files[0] if _JSON.match(files[0].head()) else None
+
+
+def _json_tables(member: Member) -> list[tuple[str, Table]]:
+    require_shallow(member.name, content := member.content())
+    try:
+        frame = pl.read_json(content, schema=dict.fromkeys(("sensor", *_FIELDS), pl.String))
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{member.name} is not JSON: {str(error).splitlines()[0][:200]}") from None
+    sensors = frame.with_row_index(LINE, offset=1).partition_by("sensor", as_dict=True)
+    return [
+        (f"{sensor}.csv".lower(), as_table(member.name, _without_empty_columns(rows), "entry"))
+        for (sensor,), rows in sensors.items()
+    ]
+
+
+def _without_empty_columns(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.select(column.name for column in rows if column.count())
+
+
+class _Recording:
+    def __init__(self, path: Path, members: list[Member], sensors: Collection[str]) -> None:
+        self.path = path
+        whole = _json_in(members)
+        files = [whole] if whole else [m for m in members if _sensor_of(m.file) in sensors]
+        require_one_recording(path, files)
+        self._tables = _json_tables(whole) if whole else [(m.file, m.table()) for m in files]
 
     def rows(self, sensor: str, columns: Mapping[str, str]) -> pl.DataFrame:
         """Return `time` and some columns, which are given as new name: name in the file."""
-        table = self.table(sensor)
-        if not len(table):
-            return pl.DataFrame()
-        if missing := [column for column in ("time", *columns.values()) if column not in table]:
-            raise InputError(f"{table.name}: no column {missing[0]!r}. Export the recording again.")
-        values = {
-            new: table.text(old) if new == "anchor" else table.numbers(old)
-            for new, old in columns.items()
-        }
-        rows = pl.DataFrame({"time": table.finite("time") / 1e9} | values)
-        return rows.drop_nulls().drop_nans()
+        parts = []
+        for table in self._of(sensor):
+            if missing := [name for name in ("time", *columns.values()) if name not in table]:
+                raise InputError(f"{table.name}: Sensor Logger's {sensor} has no {missing[0]!r}.")
+            values = {
+                new: table.text(old) if new == "anchor" else table.numbers(old)
+                for new, old in columns.items()
+            }
+            rows = pl.DataFrame({"time": table.finite("time") / 1e9} | values)
+            parts.append(rows.drop_nulls().drop_nans())
+            if lost := len(rows) - len(parts[-1]):
+                log.warning(f"{table.name}: set aside {counted(lost, 'row')} with an empty cell.")
+        return pl.concat(parts) if parts else pl.DataFrame()
 
     def vectors(self, sensor: str, axes: tuple[str, ...]) -> pl.DataFrame:
         return self.rows(sensor, dict(zip(axes, "xyz", strict=True)))
 
     def setting(self, name: str) -> str:
-        table = self.table("metadata")
-        return (table.text(name)[0] or "").strip().lower() if len(table) and name in table else ""
+        values = (table.text(name)[0] for table in self._of("metadata") if name in table)
+        return (next(values, None) or "").strip().lower()
+
+    def _of(self, sensor: str) -> list[Table]:
+        return [table for file, table in self._tables if _sensor_of(file) == sensor and len(table)]
 
 
-def _readings(files: _Files) -> pl.DataFrame:
+def _readings(recording: _Recording) -> pl.DataFrame:
     radios = [
-        files.rows("wifi", {"anchor": "bssid", "rssi": "level"}),
-        files.rows("bluetooth", {"anchor": "id", "rssi": "rssi"}),
+        recording.rows("wifi", {"anchor": "bssid", "rssi": "level"}),
+        recording.rows("bluetooth", {"anchor": "id", "rssi": "rssi"}),
     ]
     if not any(map(len, radios)):
-        raise InputError(f"{files.path} has no readings. Record with WiFi or Bluetooth turned on.")
+        raise InputError(
+            f"{recording.path} has no readings. In Sensor Logger, turn on WiFi or Bluetooth."
+        )
     return pl.concat(filter(len, radios))
 
 
-def _imu(files: _Files) -> pl.DataFrame:
-    acceleration = _with_gravity(files)
-    rotation = files.rows("orientation", {part: part for part in ROTATION})
-    if files.setting("platform") == "ios":
-        if files.setting("standardisation") != "true":
-            acceleration = acceleration.with_columns(-pl.col(ACCELEROMETER))
-        if len(rotation):
-            # The x axis of iOS's world points north, and Android's east: a quarter turn apart.
-            x, y, z, w = (pl.col(part) * math.sqrt(0.5) for part in ROTATION)
-            rotation = rotation.with_columns(qx=x - y, qy=y + x, qz=z + w, qw=w - z)
-    others = [files.vectors("gyroscope", GYROSCOPE), files.vectors("magnetometer", COMPASS)]
-    return with_latest(acceleration, [*others, rotation])
+def _imu(recording: _Recording) -> pl.DataFrame:
+    acceleration = _with_gravity(recording)
+    others = [recording.vectors("gyroscope", GYROSCOPE), recording.vectors("magnetometer", COMPASS)]
+    rotation = recording.rows("orientation", {part: part for part in ROTATION})
+    if recording.setting("platform") != "ios":
+        return with_latest(acceleration, [*others, rotation])
+    if recording.setting("standardisation") == "true":
+        # What standardising does to an iPhone's quaternion differs between the app's versions.
+        if len(rotation) and not all(map(len, others)):
+            log.warning(
+                f"{recording.path}: an iPhone's standardised orientation is not used, so steps "
+                "have no heading. Record Gyroscope and Magnetometer too, or do not standardise."
+            )
+        return with_latest(acceleration, others)
+    if len(rotation):
+        # The x axis of iOS's world points north, and Android's east: a quarter turn apart.
+        x, y, z, w = (pl.col(part) * math.sqrt(0.5) for part in ROTATION)
+        rotation = rotation.with_columns(qx=x - y, qy=y + x, qz=z + w, qw=w - z)
+    return with_latest(acceleration.with_columns(-pl.col(ACCELEROMETER)), [*others, rotation])
 
 
-def _with_gravity(files: _Files) -> pl.DataFrame:
-    if len(total := files.vectors("totalacceleration", ACCELEROMETER)):
+def _with_gravity(recording: _Recording) -> pl.DataFrame:
+    if len(total := recording.vectors("totalacceleration", ACCELEROMETER)):
         return total
-    own = files.vectors("accelerometer", ACCELEROMETER)
-    gravity = files.vectors("gravity", ("x", "y", "z"))
+    own = recording.vectors("accelerometer", ACCELEROMETER)
+    gravity = recording.vectors("gravity", ("x", "y", "z"))
     if not (len(own) and len(gravity)):
         raise InputError(
-            f"{files.path} has no acceleration with gravity. Record with Accelerometer and "
+            f"{recording.path} has no acceleration with gravity. Record with Accelerometer and "
             "Gravity turned on, or with Total Acceleration."
         )
     sums = (pl.col(f"a{axis}") + pl.col(axis) for axis in "xyz")
