@@ -48,9 +48,10 @@ def section(order="<"):
     return block(0x0A0D0D0A, struct.pack(f"{order}IHHq", 0x1A2B3C4D, 1, 0, -1), order)
 
 
-def interface(name=None, *, order="<", link_type=127, resolution=None, offset_s=None):
+def interface(name=None, *, about="", order="<", link_type=127, resolution=None, offset_s=None):
     options = {
         2: name and name.encode(),
+        3: about.encode(),
         9: None if resolution is None else bytes([resolution]),
         14: offset_s and struct.pack(f"{order}q", offset_s),
     }

@@ -127,6 +127,29 @@ def test_anchors_are_named_by_file_or_interface(name, interfaces, ids, anchors):
     assert [row[2] for row in read(with_interfaces(*interfaces), name, ids)] == anchors
 
 
+@pytest.mark.parametrize("ids", [None, ["door", "till"]])
+@pytest.mark.parametrize("names", [["door", "till"], ["door"]])
+def test_kismets_sources_are_named_in_their_descriptions(names, ids):
+    about = "Kismet datasource {0} (wlan1 - wlan1:name={0})"
+    interfaces = (w.interface("wlan1", about=about.format(name)) for name in names)
+    packets = (w.packet(i, w.frame(i + 1), index=i) for i in range(len(names)))
+    content = b"".join([w.section(), *interfaces, *packets])
+    assert [row[2] for row in read(content, "Kismet-20240331-12-00-00-1.pcapng", ids)] == names
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        w.pcap(ONE, link_type=256),
+        w.section() + w.interface(link_type=272),
+        b"btsnoop\0" + bytes(8),
+    ],
+)
+def test_a_bluetooth_capture_is_refused_as_one(content):
+    with pytest.raises(InputError, match="is a Bluetooth capture, and only WiFi"):
+        read(content)
+
+
 def test_several_files_may_be_one_anchor():
     files = [("door_1.pcap", w.pcap(ONE)), ("door_2.pcap", w.pcapng(ONE)), ("x", w.pcap([]))]
     assert read_captures(files, ["door"]).anchors.names == ("door",)

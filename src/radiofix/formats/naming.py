@@ -47,7 +47,7 @@ def anchor_named_by(
     Pass all the files that are read together as `among`. Only they tell `logs/door.pcap` from
     `door/capture.pcap`, and so keep files of one name in two folders apart.
     """
-    path, paths = os.fspath(path), tuple(map(os.fspath, among))
+    path, paths = os.fspath(path), tuple(os.fspath(each) for each in among)
     names = _names(paths if path in paths else (*paths, path), tuple(anchor_ids or ()))
     return names[path]
 

@@ -21,7 +21,9 @@ _PCAP = {  # The byte order, and the ticks in a second.
     b"\x4d\x3c\xb2\xa1": ("<", 1e9),
     b"\xa1\xb2\x3c\x4d": (">", 1e9),
 }
-_NAME, _RESOLUTION, _OFFSET = 2, 9, 14
+_BTSNOOP = b"btsn"  # Android's and btmon's Bluetooth logs
+_BLUETOOTH_LINKS = (187, 201, 251, 254, 255, 256, 272)
+_NAME, _DESCRIPTION, _RESOLUTION, _OFFSET = 2, 3, 9, 14
 _LINKS = {
     1: "Ethernet frames, as from an interface that is not in monitor mode",
     105: "802.11 frames without a radiotap header, and so without signal strength",
@@ -29,8 +31,6 @@ _LINKS = {
     119: "802.11 frames with a Prism header",
     163: "802.11 frames with an AVS header",
     192: "frames with a PPI header",
-    251: "Bluetooth frames",
-    256: "Bluetooth frames",
     276: "Linux cooked frames, as from the interface 'any'",
 }
 _DAMAGE = {
@@ -47,6 +47,7 @@ class Interface:
     ticks_per_s: float
     offset_s: float = 0.0
     name: str = ""
+    description: str = ""
     index: int = 0  # Within its section.
 
 
@@ -62,8 +63,8 @@ class Places:
 
 
 def is_capture(head: bytes) -> bool:
-    """Whether a file's first four bytes are those of pcap or pcapng."""
-    return head[:4] == _PCAPNG or head[:4] in _PCAP
+    """Whether a file's first four bytes are those of pcap, pcapng or btsnoop."""
+    return head[:4] in (_PCAPNG, _BTSNOOP, *_PCAP)
 
 
 class Container:
@@ -94,6 +95,8 @@ class Container:
     def _after_header(self, head: bytes) -> bytes:
         if not is_capture(head):
             raise InputError(f"{self._name} is not a pcap or pcapng capture.")
+        if head.startswith(_BTSNOOP):
+            self._refuse_bluetooth()
         if len(head) < _PCAP_HEADER_BYTES:
             raise InputError(f"{self._name} is cut off within its header.")
         if head.startswith(_PCAPNG):
@@ -139,11 +142,20 @@ class Container:
         )
 
     def _refuse_link(self) -> None:
+        if any(each.link_type in _BLUETOOTH_LINKS for each in self.interfaces):
+            self._refuse_bluetooth()
         link_type = self.interfaces[0].link_type
         raise InputError(
             f"{self._name} holds {_LINKS.get(link_type, 'frames of another kind')} (link type "
             f"{link_type}). Capture in monitor mode with radiotap headers (link type {RADIOTAP}), "
             "as `tcpdump -I -y IEEE802_11_RADIO` does."
+        )
+
+    def _refuse_bluetooth(self) -> None:
+        raise InputError(
+            f"{self._name} is a Bluetooth capture, and only WiFi captures are read. Export each "
+            "packet's time, address and signal from Wireshark, as a CSV file with the columns "
+            "time, device and rssi, and name that file after its sniffer."
         )
 
     def _require_sound(self, ending: int, at: int) -> None:
@@ -172,10 +184,15 @@ class Container:
                 f"{self._name} has an interface with more than {MOST_OPTIONS} options."
             )
         resolution = options.get(_RESOLUTION, b"\x06")[0]
+        name, description = (
+            options.get(code, b"").decode(errors="replace").strip("\0 ")
+            for code in (_NAME, _DESCRIPTION)
+        )
         return Interface(
             link_type=struct.unpack_from(f"{order}H", content, start + 8)[0],
             ticks_per_s=(2.0 if resolution & 0x80 else 10.0) ** (resolution & 0x7F),
             offset_s=float(struct.unpack(f"{order}q", options.get(_OFFSET, bytes(8)))[0]),
-            name=options.get(_NAME, b"").decode(errors="replace").strip("\0 "),
+            name=name,
+            description=description,
             index=index,
         )

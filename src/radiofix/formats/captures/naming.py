@@ -8,6 +8,7 @@ from radiofix.formats.captures.containers import RADIOTAP, Interface
 from radiofix.formats.naming import anchor_named_by, first_known
 
 _ON_ANY_MACHINE = re.compile(r"(?:wlan|wlp|mon|phy|en|ath)\d\w*")
+_KISMET_SOURCE = re.compile(r"Kismet datasource (.+?) \([^(]* - ")
 
 
 def anchors_of(
@@ -22,20 +23,36 @@ def anchors_of(
     """
     sniffer = anchor_named_by(file_name, anchor_ids, among)
     by_file = first_known([sniffer], anchor_ids)
+    names = [_name_of(each, anchor_ids) for each in interfaces]
     # Each section describes its interfaces anew, and merged files may all have had a `wlan0`.
     indices: dict[str, set[int]] = defaultdict(set)
-    for each in interfaces:
+    for name, each in zip(names, interfaces, strict=True):
         if each.link_type == RADIOTAP:
-            indices[each.name].add(each.index)
+            indices[name].add(each.index)
     several = sum(map(len, indices.values())) > 1
 
-    def anchor(interface: Interface) -> str:
-        name, numbered = interface.name, f"{sniffer}/{interface.index}"
+    def anchor(name: str, interface: Interface) -> str:
         if not several:
-            return by_file or first_known([name], anchor_ids) or sniffer
+            # Other sniffers' sources may have the same name, so their files' names come first.
+            is_chosen = name != interface.name and not _ON_ANY_MACHINE.fullmatch(name)
+            own = (
+                name if is_chosen and (len(among) < 2 or sniffer.startswith("Kismet")) else sniffer
+            )
+            return by_file or first_known([name, interface.name], anchor_ids) or own
+        numbered = f"{sniffer}/{interface.index}"
         if not name or len(indices[name]) > 1:
             return first_known([numbered], anchor_ids) or by_file or numbered
         own = f"{sniffer}/{name}" if _ON_ANY_MACHINE.fullmatch(name) else name
-        return first_known([own, name, numbered], anchor_ids) or by_file or own
+        return first_known([own, name, interface.name, numbered], anchor_ids) or by_file or own
 
-    return [anchor(each) if each.link_type == RADIOTAP else "" for each in interfaces]
+    return [
+        anchor(name, each) if each.link_type == RADIOTAP else ""
+        for name, each in zip(names, interfaces, strict=True)
+    ]
+
+
+def _name_of(interface: Interface, anchor_ids: Sequence[str] | None) -> str:
+    """Kismet names an interface as its host does, and its source in the description."""
+    if source := _KISMET_SOURCE.match(interface.description):
+        return source[1]
+    return first_known([interface.description], anchor_ids) or interface.name
