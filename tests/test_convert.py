@@ -61,7 +61,7 @@ def test_an_espresense_config_is_a_site_without_its_secrets(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a: &x [1]\nb: *x", "aliases"),
+        ("a: &x [*x]", "aliases"),
         ("[" * 999, "nested"),
         ("floors: [{id: a}]", "no 'bounds'"),
         ("a: [", "not valid YAML"),

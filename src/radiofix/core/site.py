@@ -3,10 +3,11 @@
 Lengths may be given in any `units`; a validated site holds metres.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import shapely
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -15,6 +16,7 @@ from radiofix.core.errors import suggestion
 from radiofix.core.ids import id_key
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
+_SPELLED_UNITS = {"centim": "cm", "millim": "mm", "feet": "ft", "foot": "ft"}
 _LENGTH_FIELDS = {"device_height", "elevation", "x", "y", "z", "bounds"}
 _SHAPE_FIELDS = {"outline", "obstacles", "walls", "stairs"}
 
@@ -31,6 +33,9 @@ def _known_timezone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
+        spelled = {known.lower(): known for known in available_timezones()}
+        if known := spelled.get(name.lower().replace(" ", "_")):
+            return known
         raise ValueError(f"{name!r} is no time zone; use a name like 'Europe/Paris'") from None
     return name
 
@@ -105,9 +110,9 @@ class Site(_Part):
     @classmethod
     def _in_metres(cls, fields: Any) -> Any:
         units = fields.get("units") if isinstance(fields, dict) else None
-        if units == "m" or not isinstance(units, str) or units not in METRES_PER_UNIT:
+        if units == "m" or not (factor := metres_in(str(units))):
             return fields
-        return _scaled(fields, METRES_PER_UNIT[units], is_length=False) | {"units": "m"}
+        return _scaled(fields, factor, is_length=False) | {"units": "m"}
 
     @model_validator(mode="before")
     @classmethod
@@ -145,6 +150,12 @@ class Site(_Part):
         if self.floors:
             return tuple(floor.id for floor in self.floors)
         return bottom_up(anchor.floor for anchor in self.anchors if anchor.floor)
+
+
+def metres_in(unit: str) -> float | None:
+    """Return the length of a unit, however it is spelled."""
+    word = re.sub(r"met(?:er|re)s?$", "m", unit.strip().lower())
+    return METRES_PER_UNIT.get(_SPELLED_UNITS.get(word, word))
 
 
 def bottom_up(floor_ids: Iterable[str]) -> tuple[str, ...]:

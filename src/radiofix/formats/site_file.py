@@ -1,5 +1,6 @@
 """The site, from a TOML file or a table of anchors."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import lru_cache
@@ -10,8 +11,9 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from radiofix.core.errors import InputError, suggestion
+from radiofix.core.errors import InputError, log, suggestion
 from radiofix.core.site import Anchor, Device, Floor, Site, Zone
+from radiofix.core.strays import total_rows
 from radiofix.formats import espresense, geojson
 from radiofix.formats.columns import Schema
 from radiofix.formats.delimited import as_utf8
@@ -24,6 +26,18 @@ ANCHORS = Schema(
 )
 SITE_SUFFIXES = (".toml", ".yaml", ".yml", ".geojson")
 MAX_SITE_BYTES = 32 << 20
+_SLIPS = {
+    r"^\s*```": "Remove the lines of backticks.",
+    r"[\u201c-\u201e\u2018\u2019]": "Use straight quotes.",
+    r"[\u2212\u2013]\d": "Use a plain minus sign.",
+    r"\\": "Write / in a path, not a backslash.",
+    r"^\s*(?:id|name|floor|units|timezone)\s*=\s*[^\s\"']": "Put the text in quotes.",
+    r"=\s*-?\d+,\d": "Use a point for decimals.",
+    r"=\s*-?\.\d": "Write a zero before the point.",
+    r"=\s*-?[\d.]+\s*[a-z]": "Leave out the unit, and set `units` at the top of the file.",
+    r"^\s*\w+\s*:": "Write = after a name, not a colon.",
+}
+_SETTINGS = ("units", "timezone", "device_height", "north")
 _FIELDS = {name for part in (Site, Floor, Anchor, Zone, Device) for name in part.model_fields}
 
 
@@ -41,7 +55,7 @@ def read_site(source: Site | Source, *, columns: Mapping[str, str] | None = None
         raise InputError(
             f"{file.name} is larger than {MAX_SITE_BYTES >> 20} MiB, the limit for a site."
         )
-    text = as_utf8(file.content).decode()
+    text = site_text(file.content)
     if is_plan:
         return validated_site(geojson.site_fields(text, Path(source)), file.name)
     if suffix != ".toml":
@@ -49,12 +63,24 @@ def read_site(source: Site | Source, *, columns: Mapping[str, str] | None = None
     return site_from_toml(text, file.name)
 
 
+def site_text(content: bytes) -> str:
+    """Text that was copied from a web page has no-break spaces, which neither format takes."""
+    return as_utf8(content).decode().replace("\N{NO-BREAK SPACE}", " ")
+
+
 @lru_cache(maxsize=4)  # A script names one site in call after call, and TOML is slow to parse.
 def site_from_toml(text: str, name: str) -> Site:
     try:
-        return validated_site(tomllib.loads(text), name)
+        return validated_site(tomllib.loads(text, parse_float=str), name)  # Id 1.10 is not 1.1.
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{name} is not valid TOML: {error}.") from None
+        raise InputError(f"{name} is not valid TOML: {error}.{_slip(text, error)}") from None
+
+
+def _slip(text: str, error: Exception) -> str:
+    """Return what the line's mistake looks like. The line itself may hold a secret."""
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    return next((f" {advice}" for slip, advice in _SLIPS.items() if re.search(slip, line)), "")
 
 
 def site_as_toml(site: Site) -> str:
@@ -69,7 +95,11 @@ def validated_site(fields: Any, name: str) -> Site:
     except ValidationError as failure:
         # A misspelt field is also a missing one; the misspelling is the cause.
         error = min(failure.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    if error["type"] == "extra_forbidden":
+    if error["type"] == "extra_forbidden" and error["loc"][-1] in _SETTINGS:
+        problem = "this is a setting of the whole site. Move it above the first [[table]]."
+    elif error["type"] == "tuple_type" and len(error["loc"]) == 1:
+        problem = f"these are a list. Start each with [[{error['loc'][0]}]], in double brackets."
+    elif error["type"] == "extra_forbidden":
         problem = "there is no such field." + suggestion(str(error["loc"][-1]), _FIELDS)
     elif error["type"] == "missing":
         problem = "this is required."
@@ -119,4 +149,7 @@ def _from_anchors(source: Source | File, columns: Mapping[str, str] | None) -> S
         floors = table.labels("floor", required=False)
         for anchor, code in zip(anchors, floors.codes, strict=True):
             anchor["floor"] = floors.names[code] if code >= 0 else None
-    return validated_site({"anchors": anchors}, table.name)
+    site = validated_site({"anchors": anchors}, table.name)
+    for total in total_rows(site.anchors):
+        log.warning(f"{table.name}: {total.message}")
+    return site

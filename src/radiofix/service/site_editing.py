@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from radiofix.core.site import METRES_PER_UNIT, Site
+from radiofix.core.site import Site, metres_in
 from radiofix.service.site_merge import LISTS, WAS, Fields, editable, origins, shape_origins
 
 _DEFAULTS = editable(Site())
@@ -30,7 +30,7 @@ def edited(text: str, old: Fields, new: Fields) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
     top, *blocks, end = _blocks(text.replace("\r\n", "\n"))
     document = tomlkit.parse(top.text)
-    unit_m = METRES_PER_UNIT[tomllib.loads(top.text).get("units", "m")]
+    unit_m = metres_in(document.get("units", "m")) or 1.0
     in_tables = [kind for kind in LISTS if kind not in document]
     _update_table(document, old, {k: v for k, v in new.items() if k not in in_tables}, unit_m)
     top.text = tomlkit.dumps(document)
@@ -145,9 +145,9 @@ def _update_inline_parts(array: Any, old: list[Fields], new: list[Fields], unit_
 def _update_array(array: Any, old: list[Any], new: list[Any], unit_m: float) -> None:
     """Update numbers, points or shapes, keeping the text of those that stay."""
     if not isinstance(new[0], list):
-        for i, (before, value) in enumerate(zip(old, new, strict=True)):
+        for at, (before, value) in enumerate(zip(old, new, strict=True)):
             if value != before:
-                array[i] = _in_units(value, unit_m)
+                array[at] = _in_units(value, unit_m)
         return
     items = []
     for i, value in zip(shape_origins(old, new), new, strict=True):

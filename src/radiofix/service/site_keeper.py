@@ -12,10 +12,9 @@ from pathlib import Path
 
 from radiofix.core.errors import InputError, log, quietly
 from radiofix.core.site import Site
-from radiofix.formats.delimited import as_utf8
 from radiofix.formats.files import read_bytes
 from radiofix.formats.output import whole_file
-from radiofix.formats.site_file import read_site, site_from_toml, validated_site
+from radiofix.formats.site_file import read_site, site_from_toml, site_text, validated_site
 from radiofix.service.engine import Engine
 from radiofix.service.site_editing import edited
 from radiofix.service.site_merge import Fields, Merge, Side, editable, without_origins
@@ -78,7 +77,7 @@ class SiteKeeper:
         assert self._path
         try:
             content = read_bytes(self._path)
-            text = as_utf8(content).decode()
+            text = site_text(content)
             self._adopt(filed := site_from_toml(text, str(self._path)))
         except InputError as error:
             raise Conflict(f"{error} Nothing was saved. Mend the file, and save again.") from None
