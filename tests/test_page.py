@@ -10,6 +10,7 @@ import pytest
 from radiofix.formats.site_file import read_site, site_as_toml
 from tests.scenes import heard, site_of
 from tests.service_process import Service
+from tests.test_site_editing import by_hand
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
@@ -236,11 +237,6 @@ id = "fridge"
 x = 8
 y = 6
 """
-
-
-def by_hand(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_a_hand_edit_and_a_second_tab_lose_nothing(browser, tmp_path):
