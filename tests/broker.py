@@ -64,9 +64,10 @@ class Mosquitto:
 
 
 @contextmanager
-def connected(port, *topics):
+def connected(port, *topics, session=""):
     """A connected client, whose `heard` lists the (topic, text) that came on `topics`."""
-    client, heard, ready = Client(CallbackAPIVersion.VERSION2), [], []
+    client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
+    heard, ready = [], []
     client.heard = heard
     client.on_message = lambda _, __, m: heard.append((m.topic, m.payload.decode()))
     client.on_subscribe = lambda *_: ready.append(True)

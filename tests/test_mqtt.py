@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from radiofix.core.errors import InputError
-from radiofix.formats.messages import OWN_TOPIC
+from radiofix.core.host_clock import HostClock
+from radiofix.formats.messages import NODE_TOPICS, OWN_TOPIC
 from radiofix.service import mqtt, mqtt_inbox
 from radiofix.service.engine import NamedPosition
 from radiofix.service.errors import Overloaded
@@ -25,7 +26,7 @@ needs_broker = pytest.mark.skipif(not MOSQUITTO, reason="Mosquitto is not instal
 class FakeEngine:
     def __init__(self, *named, full=False):
         self.rows, self.named, self.full = [], list(named), full
-        self.tracking_since = 0.0
+        self.tracking_since, self.clock = 0.0, HostClock()
 
     def submit(self, rows):
         if self.full:
@@ -99,6 +100,7 @@ def test_each_kind_of_payload_arrives(broker, caplog):
                 client.publish(f"espresense/devices/irk:{IRK}/hall", f'{{"irk":"{IRK}"')
             send(client, OWN_TOPIC, [OWN, OWN | {"time": "1970-01-01T01:00:06+01:00"}])
             send(client, OWN_TOPIC, {"device": "007", "anchor": "hall", "rssi": -61})
+            wait_for(lambda: len(engine.rows) == 3)
             send(client, NODE, {"id": "v3", "rssi": -62, "raw": 1.5})
             send(client, NODE, {"id": "v4", "rssi": -63.5, "rxAdj": 20})
             send(client, "espresense/devices/node:den/hall", {"id": "node:den", "rssi": -64.0})
@@ -165,6 +167,53 @@ def test_what_was_not_stored_is_not_acknowledged_and_comes_again(broker):
         send(client, OWN_TOPIC, OWN | {"time": 50}, qos=1)
         wait_for(lambda: len(engine.rows) > 50)
     assert [row[0] for row in engine.rows] == list(range(51))
+
+
+@needs_broker
+@pytest.mark.parametrize("queue", [1000, 40])
+def test_what_a_broker_saved_up_is_not_stamped_as_new(tmp_path, queue):
+    engine, untimed = FakeEngine(), {"device": "old", "anchor": "hall", "rssi": -61}
+    settings = "queue_qos0_messages true", f"max_queued_messages {queue}"
+    with Mosquitto(tmp_path, *settings) as broker, connected(broker.port) as client:
+        with bridged(broker.url):
+            pass
+        for time in range(40):
+            send(client, OWN_TOPIC, [OWN | {"time": time}, untimed], qos=1)
+            for qos in (0, 1):
+                send(client, NODE, {"id": "old", "rssi": -62}, qos=qos)
+        with bridged(broker.url, engine):
+            send(client, NODE, {"id": "new", "rssi": -62})
+            send(client, OWN_TOPIC, untimed | {"device": "new"}, qos=1)
+            wait_for(lambda: [row[1] for row in engine.rows].count("new") == 2)
+    assert [row[:2] for row in engine.rows[:-2]] == [(time, "tag") for time in range(40)]
+
+
+@needs_broker
+def test_an_earlier_releases_session_gives_no_old_reports(tmp_path):
+    with (
+        Mosquitto(tmp_path, "queue_qos0_messages true") as broker,
+        connected(broker.port) as client,
+    ):
+        with connected(broker.port, *NODE_TOPICS, OWN_TOPIC, session="radiofix"):
+            pass
+        send(client, NODE, {"id": "old", "rssi": -62})
+        send(client, OWN_TOPIC, {"device": "old", "anchor": "hall", "rssi": -61}, qos=1)
+        with bridged(broker.url, engine := FakeEngine()) as bridge:
+            send(client, NODE, {"id": "new", "rssi": -62})
+            wait_for(lambda: engine.rows)
+    assert [row[1] for row in engine.rows] == ["new"] and bridge.counts["messages"] == 3
+
+
+@needs_broker
+def test_a_broker_that_bars_the_echo_is_named_and_still_read(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(mqtt, "_ECHO_WITHIN_S", 0.1)
+    (tmp_path / "acl").write_text("topic espresense/#\ntopic write radiofix/#\n")
+    with Mosquitto(tmp_path, "acl_file acl") as broker, connected(broker.port) as client:
+        for _ in range(2):
+            with bridged(broker.url, engine := FakeEngine()):
+                send(client, NODE, {"id": "new", "rssi": -62})
+                wait_for(lambda: engine.rows)
+    assert caplog.text.count("radiofix/echo") == 1
 
 
 def test_overload_is_counted_and_holds_up_acknowledged_messages(broker, monkeypatch, caplog):

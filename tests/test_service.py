@@ -1,9 +1,8 @@
 import json
 import resource
-import sqlite3
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import httpx
@@ -14,7 +13,6 @@ from fastapi import HTTPException
 
 import radiofix
 from benchmarks.datasets import office
-from radiofix import InputError
 from radiofix.core.site import Device
 from radiofix.formats.site_file import site_as_toml
 from radiofix.service import engine as engine_module
@@ -22,7 +20,6 @@ from radiofix.service.engine import Engine
 from radiofix.service.errors import Overloaded
 from radiofix.service.guards import MAX_BODY_BYTES, RateLimit
 from radiofix.service.names import Names
-from radiofix.service.store import Store
 from tests.scenes import CORNERS, heard, site_of
 from tests.service_process import Service, wait_for
 from tests.test_zones import ROOMS
@@ -114,12 +111,12 @@ def test_overload_is_refused_and_not_dropped(tmp_path, monkeypatch):
     with pytest.raises(HTTPException, match="429"):
         limit.admit(45)
     monkeypatch.setattr(engine_module, "MAX_BACKLOG", 10)
-    with closing(Store(tmp_path / "s")) as store:
-        engine = Engine(SITE, store, tmp_path, key=b"k", model=None, keep_s=None)
-        engine.submit(heard([0], (2, 4)))
-        with pytest.raises(Overloaded):
-            engine.submit(heard([1], (2, 4)))
-        assert [len(rows) for rows in store.read("readings")] == [6]
+    engine = Engine(SITE, tmp_path)
+    engine.submit(heard([0], (2, 4)))
+    with pytest.raises(Overloaded):
+        engine.submit(heard([1], (2, 4)))
+    assert [len(rows) for rows in engine.store.read("readings")] == [6]
+    engine.stop()
 
 
 def test_a_strangers_name_changes_at_four_in_the_morning():
@@ -129,18 +126,6 @@ def test_a_strangers_name_changes_at_four_in_the_morning():
         names.public(pl.Series([STRANGER]), t)[0] for t in (four - 86_000, four - 1, four)
     )
     assert day == last != following
-
-
-def test_only_keep_deletes_and_a_newer_store_is_left_alone(tmp_path):
-    with closing(Store(tmp_path / "s")) as store:
-        for stored in (100, 200):
-            store.append("readings", heard([stored], (2, 4)), stored)
-        store.forget_before(150)
-        assert pl.concat(store.read("readings"))["time"].unique().to_list() == [200]
-    with closing(sqlite3.connect(tmp_path / "s")) as db:
-        db.execute("PRAGMA user_version = 99")
-    with pytest.raises(InputError, match="version 99"):
-        Store(tmp_path / "s")
 
 
 def test_no_acknowledged_reading_is_lost_to_twenty_kills(site, tmp_path):

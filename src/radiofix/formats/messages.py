@@ -60,14 +60,19 @@ class Decoder:
         # Theengs repeats an advertisement for each of its service-data entries.
         self._repeats = Thinner(window_s=0.1, change_db=0.5)
 
-    def readings(self, topic: str, payload: bytes | bytearray, arrival: float) -> list[Reading]:
-        """Return a message's readings, which may be none, or raise `Malformed`."""
+    def readings(
+        self, topic: str, payload: bytes | bytearray, arrival: float | None
+    ) -> list[Reading]:
+        """Return a message's readings, which may be none, or raise `Malformed`.
+
+        `arrival` is None for a message that may have waited: only its own times count then.
+        """
         content = _parsed(payload)
         if topic == OWN_TOPIC:
             items = content if isinstance(content, list) else [content]
-            return [_own(_object(item), arrival) for item in items]
+            return [reading for item in items if (reading := _own(_object(item), arrival))]
         fields = _object(content)
-        if fields.get("rssi") is None:  # A sensor's values, or a notice.
+        if fields.get("rssi") is None or arrival is None:  # No level: a sensor's values or a notice
             return []
         match topic.split("/"):
             case ["espresense", "devices", device, node]:
@@ -104,8 +109,10 @@ def _object(value: Any) -> dict[str, Any]:
     return value
 
 
-def _own(fields: dict[str, Any], arrival: float) -> Reading:
+def _own(fields: dict[str, Any], arrival: float | None) -> Reading | None:
     time = arrival if fields.get("time") is None else _seconds(fields["time"])
+    if time is None:
+        return None
     return _reading(time, fields.get("device"), fields.get("anchor"), fields.get("rssi"))
 
 

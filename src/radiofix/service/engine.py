@@ -1,32 +1,41 @@
-"""The service's heart: it stores readings as they come, and one thread tracks them."""
+"""The service's heart: it stores readings as they come, and one thread tracks them.
 
+A second thread does the chores, so that no position waits for them.
+"""
+
+import math
 import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from radiofix.api.streaming import Tracker
 from radiofix.core.errors import InputError, log, quietly
+from radiofix.core.host_clock import HostClock
 from radiofix.core.ids import Labels
-from radiofix.core.pseudonyms import is_pseudonym
+from radiofix.core.pseudonyms import is_pseudonym, load_key
 from radiofix.core.readings import WEAKEST_DBM
 from radiofix.core.site import Site
 from radiofix.methods.model import Model
+from radiofix.service.data_folder import DataFolder
+from radiofix.service.database import Database
 from radiofix.service.errors import Overloaded, StoreFailed
-from radiofix.service.lessons import Lessons
+from radiofix.service.lessons import Lesson, Lessons
+from radiofix.service.marks import Mark, Marks
 from radiofix.service.names import NODE, Names
 from radiofix.service.pacing import LATENESS_S, Paced
 from radiofix.service.store import Store
+from radiofix.service.surveys import require_inside
 
 MAX_BACKLOG = 1_000_000  # readings that are stored but not yet tracked
 MAX_UNPLACED, _UNPLACED_TO_LOG = 1000, 20
-_BEAT_S, _CHORES_EVERY_S = 0.05, 60.0
+_BEAT_S, _CHORES_EVERY_S, _CHECK_EVERY_S = 0.05, 60.0, 86_400.0
 _NODE_READINGS_TO_LEARN = 500
 
 
@@ -40,40 +49,54 @@ class Engine:
     def __init__(
         self,
         site: Site | None,
-        store: Store,
         folder: Path,
         *,
-        key: bytes,
-        model: Path | None,
-        keep_s: float | None,
+        model: Path | None = None,
+        keep_s: float | None = None,
     ) -> None:
-        self.store, self.counts = store, Counter[str]()
+        self.clock, self.counts = HostClock(), Counter[str]()
         self.positions: list[dict[str, Any]] = []  # replaced whole, so that readers need no lock
         self.last_heard: dict[str, float] = {}
         self.backlog = 0
-        self._key, self._keep_s = key, keep_s
-        self._lessons = Lessons(store, folder, model)
         self._queue: queue.SimpleQueue[pl.DataFrame] = queue.SimpleQueue()
-        self._admitting, self._tracking = threading.Lock(), threading.RLock()
-        self._stopping, self._thread = (
-            threading.Event(),
-            threading.Thread(target=self._run, daemon=True),
-        )
-        learned = self._lessons.load()
-        if site is None and learned is None:
-            raise InputError("Give --site, --model or --demo.")
-        self._adopt(site or learned.site, learned)  # type: ignore[union-attr]
+        self._admitting, self._learning = threading.Lock(), threading.Lock()
+        self._tracking = threading.RLock()
+        self._stopping, self._checked = threading.Event(), threading.Event()
+        self._threads = [
+            threading.Thread(target=work, daemon=True) for work in (self._run, self._do_chores)
+        ]
+        with ExitStack() as opened:
+            self.folder = DataFolder(folder)
+            opened.callback(self.folder.close)
+            self._key, self._database = load_key(folder / "key"), Database(self.folder)
+            opened.callback(self._database.close)
+            self.store = Store(self._database, keep_s)
+            self.marks = Marks(self._database, self.store)
+            self._lessons = Lessons(self.store, self.folder, model)
+            learned = self._lessons.load()
+            if site is None and learned is None:
+                raise InputError("Give --site, --model or --demo.")
+            self._adopt(site or learned.site, learned)  # type: ignore[union-attr]
+            self._opened = opened.pop_all()
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
+        self._checked.wait(1)  # A large store is checked while it is served.
 
     def stop(self) -> None:
+        """Track what is waiting, save what was learned, and let go of the data folder."""
         self._stopping.set()
-        self._thread.join(5)
+        with self._opened:
+            for thread in filter(threading.Thread.is_alive, self._threads):
+                thread.join(5)
+            if not self._threads[0].is_alive():
+                with self._surviving():
+                    self._save()
 
     @property
     def healthy(self) -> bool:
-        return self._thread.is_alive()
+        return all(thread.is_alive() for thread in self._threads)
 
     @property
     def tracker(self) -> Tracker | None:
@@ -89,10 +112,11 @@ class Engine:
                 self.counts["readings_refused"] += len(rows)
                 raise Overloaded("More readings are arriving than can be tracked. Send them again.")
             self.backlog += len(rows)
-        now = time.time()
         try:
-            rows = rows.select("time", self.names.public(rows["device"], now), "anchor", "rssi")
-            self.store.append("readings", rows, now)
+            with self._admitting:  # The day must not seem to go back between two requests.
+                public = self.names.public(rows["device"], self.clock.now())
+            rows = rows.select("time", public, "anchor", "rssi")
+            self.store.append("readings", rows)
         except BaseException:
             self._settle(rows, "readings_refused")
             raise
@@ -104,32 +128,40 @@ class Engine:
             NamedPosition(key, name, present.get(key)) for key, name in self.names.shown.items()
         ]
 
-    def mark(self, device: str, x: float, y: float, floor: str | None) -> float:
-        """Store a survey point, and return its time."""
+    def mark(self, device: str, x: float, y: float, floor: str | None) -> tuple[Mark, bool]:
+        """Store a survey point. Return it, and whether it is new."""
         floors = self.tracker.site.floor_ids if self.tracker else self.site.floor_ids
         if floor not in floors and (floor is not None or len(floors) > 1):
             raise InputError(f"A mark needs one of the site's floors: {', '.join(floors)}.")
-        now = time.time()
-        public = device if is_pseudonym(device) else self.names.public(pl.Series([device]), now)[0]
-        at = self._now()
-        row = {"time": at, "device": public, "x": x, "y": y, "floor": floor or floors[0]}
-        self.store.append("marks", pl.DataFrame([row]), now)
-        return at
+        floor = floor or floors[0]
+        require_inside(self.site, x, y, floor)
+        if not is_pseudonym(device):
+            with self._admitting:
+                device = self.names.public(pl.Series([device]), self.clock.now())[0]
+        self._catch_up()
+        return self.marks.add(self._now(), device, x, y, floor)
 
-    def recalibrate(self) -> str:
-        """Return a summary of the new model."""
-        with quietly():
-            model = self._lessons.surveyed(self.site, self._now())
-        with self._tracking:
-            self._adopt(self.site, model)
-            if self.tracker:
-                self._lessons.save(self.tracker.learned())
-        return str(model or "What the marks taught is forgotten.")
+    def recalibrate(self) -> Lesson:
+        with self._learning:
+            with quietly():
+                marks, current = self.marks.current(), self._learned()
+                lesson = self._lessons.surveyed(self.site, marks, current, self._now())
+            with self._tracking:
+                self._catch_up()
+                self._adopt(self.site, lesson.model)
+                self._lessons.save(self._learned() or Model(method="bayes", site=self.site))
+            self._lessons.note(lesson)
+        return lesson
 
     def change_site(self, site: Site, save: Callable[[], None]) -> None:
         """Track on a new version of the site, if that can be tracked on and saved."""
         with self._tracking:
-            self._adopt(site, self.tracker.learned() if self.tracker else None, save)
+            self._catch_up()
+            self._adopt(site, self._learned(), save)
+
+    def _learned(self) -> Model | None:
+        with self._tracking:
+            return self.tracker.learned() if self.tracker else None
 
     def _adopt(
         self, site: Site, model: Model | None, check: Callable[[], None] = lambda: None
@@ -142,32 +174,35 @@ class Engine:
         check()
         self.site, self.names, self._taught = site, Names(site, self._key), model is not None
         self._paced, self.tracking_since = tracker and Paced(tracker), time.monotonic()
+        self.positions = []  # No tracker is left that would see those devices leave.
 
     def _now(self) -> float:
         """The time by the readings' own clock, where they have one."""
         tracker = self.tracker
-        return tracker.clock if tracker and np.isfinite(tracker.clock) else time.time()
+        return tracker.clock if tracker and math.isfinite(tracker.clock) else self.clock.now()
 
     def _run(self) -> None:
-        chores_at = time.monotonic()
-        while True:
-            stopping = self._stopping.wait(_BEAT_S)
+        while not self._stopping.wait(_BEAT_S):
+            self._catch_up()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        with self._tracking:
             batches = [self._queue.get() for _ in range(self._queue.qsize())]
             rows = pl.concat(batches) if batches else None
-            try:
-                with self._tracking:
-                    self._track(rows)
-                    if stopping or time.monotonic() > chores_at:
-                        chores_at = time.monotonic() + _CHORES_EVERY_S
-                        self._chores()
-            except (StoreFailed, InputError) as failure:
-                if not self.counts["write_failures"] % 100:
-                    log.warning(f"{failure} Tracking goes on.")
-                self.counts["write_failures"] += 1
-            if rows is not None:
-                self._settle(rows, "readings")
-            if stopping:
-                return
+            with self._surviving():
+                self._track(rows)
+        if rows is not None:
+            self._settle(rows, "readings")
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except (StoreFailed, InputError) as failure:
+            if not self.counts["write_failures"] % 100 and not self._stopping.is_set():
+                log.warning(f"{failure} Tracking goes on.")
+            self.counts["write_failures"] += 1
 
     def _settle(self, rows: pl.DataFrame, outcome: str) -> None:
         with self._admitting:
@@ -179,8 +214,10 @@ class Engine:
         if not (paced := self._paced):
             return
         before = paced.tracker.final_until
-        found = paced.step(usable if usable is not None and len(usable) else None, time.time())
-        if paced.tracker.final_until > before:
+        found = paced.step(usable if usable is not None and len(usable) else None, self.clock.now())
+        if len(found) and (ended := self.names.ended(found["device"])):
+            found = found.filter(~pl.col("device").is_in(ended))
+        if paced.tracker.final_until != before:
             name = pl.col("device").replace_strict(
                 self.names.shown, default=None, return_dtype=pl.String
             )
@@ -188,7 +225,7 @@ class Engine:
                 found.filter(time=paced.tracker.final_until).with_columns(name=name).to_dicts()
             )
         if len(found):
-            self.store.append("tracks", found, time.time())
+            self.store.append("tracks", found)
 
     def _usable(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Count what cannot be tracked. It is stored anyway."""
@@ -218,11 +255,33 @@ class Engine:
             self.last_heard[ids[code] if code >= 0 else name] = latest
         return heard["anchor"].filter(codes < 0)
 
-    def _chores(self) -> None:
-        if self._keep_s:
-            self.store.forget_before(time.time() - self._keep_s)
-        if not self._taught and self.counts["readings_of_nodes"] >= _NODE_READINGS_TO_LEARN:
-            self._taught = True
-            self.recalibrate()
-        if self.tracker and np.isfinite(self.tracker.clock):
-            self._lessons.save(self.tracker.learned())
+    def _do_chores(self) -> None:
+        check_at = 0.0
+        while True:
+            if time.monotonic() >= check_at:
+                check_at = time.monotonic() + _CHECK_EVERY_S
+                with self._surviving():
+                    self._database.check()
+                self._checked.set()
+            for chore in (self._forget, self._learn, self._save):
+                with self._surviving():
+                    chore()
+            if self._stopping.wait(min(_CHORES_EVERY_S, max(self.store.keep_s or math.inf, 1))):
+                return
+
+    def _forget(self) -> None:
+        self.marks.current()  # They take their readings first.
+        self.store.forget_old()
+
+    def _learn(self) -> None:
+        has_nodes = self.counts["readings_of_nodes"] >= _NODE_READINGS_TO_LEARN
+        if self._lessons.were_lost or (has_nodes and not self._taught):
+            self._lessons.were_lost, self._taught = False, self._taught or has_nodes
+            with suppress(InputError):  # There is nothing to learn from.
+                self.recalibrate()
+
+    def _save(self) -> None:
+        self.store.save_clock()
+        with self._tracking:
+            if self.tracker and math.isfinite(self.tracker.clock):
+                self._lessons.save(self.tracker.learned())

@@ -5,7 +5,7 @@ from typing import Any
 
 from radiofix.service.engine import Engine
 
-_SILENT_AFTER_S = 300.0
+_IDLE_AFTER_S = 300.0
 
 
 def status(engine: Engine) -> dict[str, Any]:
@@ -14,17 +14,18 @@ def status(engine: Engine) -> dict[str, Any]:
     faults = tracker.faults() if tracker else {}
 
     def state(anchor: str) -> str:
-        if anchor not in heard:
-            return "unheard"
-        quiet = clock is not None and clock - heard[anchor] > _SILENT_AFTER_S
-        return faults.get(anchor, "silent" if quiet else "working")
+        """Only the tracker can tell a fault from there being nothing to hear."""
+        if anchor in faults or anchor not in heard:
+            return faults.get(anchor, "unheard")
+        return "idle" if clock is not None and clock - heard[anchor] > _IDLE_AFTER_S else "working"
 
     placed = [anchor.id for anchor in engine.site.anchors]
     return {
         "clock": clock,
         "anchors": [{"id": a, "state": state(a), "last_heard": heard.get(a)} for a in placed],
         "unplaced_anchors": sorted(set(heard) - set(tracker.anchor_ids if tracker else ())),
-        "marks": engine.store.batches("marks"),
+        "marks": len(engine.marks),
+        "damage": engine.folder.damage(),
         "calibration": str(tracker.learned()) if tracker else "Place the anchors to begin.",
     }
 
@@ -35,6 +36,7 @@ def metrics(engine: Engine, mqtt_counts: dict[str, int]) -> str:
     counts |= {"readings_late": tracker.late, "readings_early": tracker.early} if tracker else {}
     counts |= {f"mqtt_{name}": count for name, count in dict(mqtt_counts).items()}
     gauges = {"devices": len(engine.positions), "backlog_readings": engine.backlog}
+    gauges["damage"] = len(engine.folder.damage())
     if "mqtt_connected" in counts:
         gauges["mqtt_connected"] = counts.pop("mqtt_connected")
     lines = [(f"{name}_total", "counter", value) for name, value in counts.items()]

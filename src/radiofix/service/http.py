@@ -4,7 +4,7 @@ import asyncio
 import io
 import json
 import math
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -22,8 +22,9 @@ from fastapi.responses import (
 from fastapi.staticfiles import StaticFiles
 
 from radiofix.core.errors import InputError
-from radiofix.formats.output import write_table
+from radiofix.formats.output import gathered, write_table
 from radiofix.service import bodies, health, site_calls
+from radiofix.service.data_folder import DAMAGE_FILE
 from radiofix.service.engine import Engine
 from radiofix.service.errors import Overloaded, StoreFailed
 from radiofix.service.guards import Gate, RateLimit, bounded_body
@@ -32,7 +33,11 @@ from radiofix.service.store import Kind
 
 _STATIC = Path(__file__).with_name("static")
 _STATUS = {InputError: 422, Overloaded: 429, StoreFailed: 507}
-_COLUMNS = {"readings": "time,device,anchor,rssi", "tracks": "time,device,x,y,floor,radius,zone"}
+_COLUMNS = {
+    "readings": ("time", "device", "anchor", "rssi"),
+    "tracks": ("time", "device", "x", "y", "floor", "radius", "zone", "last_heard"),
+}
+_ROWS_A_PART = 50_000
 _POLL_S, _KEEP_ALIVE_POLLS = 0.02, 500
 
 RawBody = Annotated[bytes, Depends(bounded_body)]
@@ -40,7 +45,12 @@ From = Annotated[float | datetime | None, Query(alias="from")]
 
 
 def create_app(
-    engine: Engine, *, token: str, site_path: Path | None, bridge: Bridge | None
+    engine: Engine,
+    *,
+    token: str,
+    site_path: Path | None,
+    bridge: Bridge | None,
+    is_stopping: Callable[[], bool] = lambda: False,
 ) -> FastAPI:
     app = FastAPI(title="radiofix", version=version("radiofix"), docs_url=None, redoc_url=None)
     app.add_middleware(Gate, token=token)
@@ -78,26 +88,42 @@ def create_app(
     @app.get("/v1/stream", response_class=StreamingResponse)
     def stream() -> Response:
         """Server-sent events, each the array of positions. A slow reader skips to the latest."""
-        return StreamingResponse(_events(engine), media_type="text/event-stream")
+        return StreamingResponse(_events(engine, is_stopping), media_type="text/event-stream")
 
     @app.post("/v1/marks", openapi_extra=_takes(bodies.Mark.model_json_schema()))
     def add_mark(body: RawBody) -> dict[str, int | float]:
-        """This device is here now: a survey point."""
-        return {"stored": 1, "time": engine.mark(**bodies.parsed(bodies.MARK, body).model_dump())}
+        """This device is here now: a survey point. Sent twice, it is stored once."""
+        mark, is_new = engine.mark(**bodies.parsed(bodies.MARK, body).model_dump())
+        return {"stored": int(is_new), "id": mark.id, "time": mark.time}
+
+    @app.get("/v1/marks")
+    def marks() -> list[dict[str, Any]]:
+        """Every mark, oldest first, with its device's name and the number of its readings."""
+        names = engine.names.shown
+        return [
+            mark.fields() | {"name": names.get(mark.device), "readings": len(mark.readings)}
+            for mark in engine.marks.current()
+        ]
+
+    @app.delete("/v1/marks/{id}")
+    def remove_mark(id: int) -> dict[str, int]:
+        """Take back one mark."""
+        return {"deleted": engine.marks.remove(lambda mark: mark.id == id)}
 
     @app.delete("/v1/marks")
     def remove_marks(first: Annotated[float | datetime, Query(alias="from")]) -> dict[str, int]:
-        """Take back the marks made since a time."""
-        return {"deleted": engine.store.forget_marks(_seconds(first, math.inf))}
+        """Take back everyone's marks made since a time."""
+        return {"deleted": engine.marks.remove(lambda mark: mark.time >= _seconds(first, math.inf))}
 
     @app.post("/v1/calibrate")
-    def calibrate() -> dict[str, str]:
+    def calibrate() -> dict[str, str | list[int]]:
         """Learn from the marks, and from what anchors hear of one another."""
-        return {"summary": engine.recalibrate()}
+        lesson = engine.recalibrate()
+        return {"summary": str(lesson), "unused_marks": list(lesson.left_out)}
 
     @app.get("/v1/status")
     def status() -> dict[str, Any]:
-        """The clock, each anchor's health, and the calibration."""
+        """The clock, each anchor's health, the calibration, and any damage to the data."""
         return health.status(engine)
 
     @app.get("/metrics", response_class=PlainTextResponse)
@@ -110,6 +136,9 @@ def create_app(
             raise HTTPException(503, "Tracking has stopped. Readings are still stored.")
         if bridge and not bridge.healthy:
             raise HTTPException(503, "MQTT readings are no longer stored. Restart the service.")
+        if damage := engine.folder.damage():
+            advice = f"The rest is served. Delete {DAMAGE_FILE} in the data folder to clear this."
+            raise HTTPException(503, " ".join([*damage, advice]))
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)
@@ -135,11 +164,20 @@ def _csv(
     engine: Engine, kind: Kind, first: float | datetime | None, last: float | datetime | None
 ) -> Response:
     def text() -> Iterator[bytes]:
-        yield f"{_COLUMNS[kind]}\n".encode()
-        for rows in engine.store.read(kind, _seconds(first, -math.inf), _seconds(last, math.inf)):
+        columns = _COLUMNS[kind]
+        yield f"{','.join(columns)}\n".encode()
+        parts = engine.store.read(kind, _seconds(first, -math.inf), _seconds(last, math.inf))
+        for rows in gathered((_with_columns(part, columns) for part in parts), _ROWS_A_PART):
             yield _without_header(rows)
 
     return StreamingResponse(text(), media_type="text/csv")
+
+
+def _with_columns(rows: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:
+    """Rows that were stored before a column of numbers existed have it empty."""
+    if tuple(rows.columns) == names:
+        return rows
+    return rows.select(n if n in rows else pl.lit(None, pl.Float64).alias(n) for n in names)
 
 
 def _without_header(rows: pl.DataFrame) -> bytes:
@@ -153,9 +191,9 @@ def _seconds(time: float | datetime | None, default: float) -> float:
     return default if time is None else time
 
 
-async def _events(engine: Engine) -> AsyncIterator[str]:
+async def _events(engine: Engine, is_stopping: Callable[[], bool]) -> AsyncIterator[str]:
     sent, polls = None, 0
-    while engine.healthy:
+    while engine.healthy and not is_stopping():
         if engine.positions is not sent or polls > _KEEP_ALIVE_POLLS:
             sent, polls = engine.positions, 0
             yield f"data: {json.dumps(sent, separators=(',', ':'))}\n\n"

@@ -1,5 +1,6 @@
 """The service's link to an MQTT broker: readings in, Home Assistant entities out."""
 
+import secrets
 import sys
 import threading
 import time
@@ -8,7 +9,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
+from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -24,11 +25,17 @@ from radiofix.service.mqtt_url import broker_at
 _BATCH_S = 0.1
 _ANNOUNCE_S = 1.0
 _QUIET_S = 60.0
+_ECHO_WITHIN_S = 20.0
 _COUNTS = ("connected", "messages", "readings", "skipped", "malformed", "refused", "dropped")
 
 
 class Bridge:
-    """The client's thread decodes messages; a second thread stores them and publishes."""
+    """The clients' threads decode messages; another thread stores them and publishes.
+
+    A broker may save up any message of a lasting session, and does not say which. So nodes, which
+    send no time, are heard in a session that ends with its connection. And on resuming the lasting
+    one, the service sends itself an echo: what comes ahead of that may be old.
+    """
 
     def __init__(self, url: str, engine: Engine) -> None:
         self.counts = dict.fromkeys(_COUNTS, 0)
@@ -38,26 +45,22 @@ class Bridge:
         self._home = HomeAssistant(broker.name)
         self._home_news: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._connection, self._connected_at = 0, 0.0
+        self._echo_topic, self._echo_due = f"{broker.name}/echo", 0.0
+        self._echo: bytes | None = None  # while it is awaited
+        self._listening: set[Client] = set()
         self._quiet_until: dict[str, float] = {}
         self._stopping = threading.Event()
         self._worker = threading.Thread(target=self._work, name="mqtt", daemon=True)
         # In a lasting session, the broker sends again what was not acknowledged.
-        self._client = client = Client(
-            CallbackAPIVersion.VERSION2, broker.name, clean_session=False, manual_ack=True
-        )
-        client.username_pw_set(broker.user, broker.password)
-        if broker.tls:
-            client.tls_set_context(broker.tls)
-        client.will_set(self._home.availability_topic, "offline", qos=1, retain=True)
-        client.reconnect_delay_set(1, 10)
-        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
-        client.on_connect_fail, client.on_subscribe = self._on_connect_fail, self._on_subscribe
-        client.on_message = self._on_message
+        self._client = self._new_client(broker.name, lasting=True)
+        self._client.will_set(self._home.availability_topic, "offline", qos=1, retain=True)
+        self._live = self._new_client(f"{broker.name}-live", lasting=False)
 
     def start(self) -> None:
         """Return at once, and keep trying to connect."""
-        self._client.connect_async(self._broker.host, self._broker.port, keepalive=30)
-        self._client.loop_start()
+        for client in (self._client, self._live):
+            client.connect_async(self._broker.host, self._broker.port, keepalive=30)
+            client.loop_start()
         self._worker.start()
 
     def stop(self) -> None:
@@ -67,44 +70,93 @@ class Bridge:
         if self._worker.is_alive():
             self._worker.join()
         self._client.publish(self._home.availability_topic, "offline", retain=True)
-        self._client.disconnect()
-        self._client.loop_stop()
+        for client in (self._client, self._live):
+            client.disconnect()
+        for client in (self._client, self._live):
+            client.loop_stop()
 
     @property
     def healthy(self) -> bool:
         return self._worker.is_alive()
 
-    def _on_connect(self, client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
+    def _new_client(self, name: str, *, lasting: bool) -> Client:
+        client = Client(
+            CallbackAPIVersion.VERSION2, name, clean_session=not lasting, manual_ack=True
+        )
+        client.username_pw_set(self._broker.user, self._broker.password)
+        if self._broker.tls:
+            client.tls_set_context(self._broker.tls)
+        client.reconnect_delay_set(1, 10)
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_connect_fail, client.on_subscribe = self._on_connect_fail, self._on_subscribe
+        client.on_message = self._on_message
+        return client
+
+    def _on_connect(
+        self, client: Client, _: Any, flags: ConnectFlags, reason: ReasonCode, __: Any
+    ) -> None:
         if reason.is_failure:
             self._warn("login", f"Refused by {self._broker}: {reason}. Check user and password.")
             return
-        # Nodes send no time, so at QoS 0 the broker saves up nothing to be stamped as new.
-        live = (*NODE_TOPICS, STATUS_TOPIC, self._home.announced_topics)
-        client.subscribe([(OWN_TOPIC, 1), *((topic, 0) for topic in live)])
+        live = [*NODE_TOPICS, STATUS_TOPIC, self._home.announced_topics]
         self._home_news.put(self._home.resend)
+        if client is self._live:
+            client.subscribe([(topic, 0) for topic in live])
+            return
+        self._echo_due = time.monotonic() + _ECHO_WITHIN_S
+        self._echo = secrets.token_hex(8).encode() if flags.session_present else None
+        client.unsubscribe(live)  # The broker may still have an earlier release's session.
+        client.subscribe([(OWN_TOPIC, 1), (self._echo_topic, 1)])
+        self._await_echo()
 
-    def _on_subscribe(self, _: Any, __: Any, ___: Any, reasons: list[ReasonCode], *_p: Any) -> None:
+    def _on_subscribe(
+        self, client: Client, _: Any, __: Any, reasons: list[ReasonCode], ___: Any
+    ) -> None:
         if any(reason.is_failure for reason in reasons):
             self._warn("topics", f"Some topics are barred by {self._broker}. Check its ACL.")
-        self._connected_at = time.monotonic()
-        self.counts["connected"] = 1
-        log.info("Connected to %s.", self._broker)
+        if client is self._live or not self._echo:
+            self._now_listening(client)
+
+    def _await_echo(self) -> None:
+        """Send it, again and again, since a broker drops it while its queue is full."""
+        if not ((echo := self._echo) and self._client.is_connected()):
+            return
+        if time.monotonic() < self._echo_due:
+            self._client.publish(self._echo_topic, echo, qos=1)
+        else:
+            self._warn("echo", f"Nothing came back on {self._echo_topic}. Allow it in the ACL.")
+            self._caught_up()
+
+    def _caught_up(self) -> None:
+        self._echo = None
+        self._now_listening(self._client)
+
+    def _now_listening(self, client: Client) -> None:
+        self._listening.add(client)
+        if len(self._listening) == 2:
+            self._connected_at, self.counts["connected"] = time.monotonic(), 1
+            log.info("Connected to %s.", self._broker)
 
     def _on_connect_fail(self, *_: Any) -> None:
         # The client passes no cause, but calls this while it handles the exception.
         self._warn("connect", f"Cannot reach {self._broker}: {sys.exception()}. Still trying.")
 
-    def _on_disconnect(self, *_: Any) -> None:
-        self._connection += 1
+    def _on_disconnect(self, client: Client, *_: Any) -> None:
+        self._connection += client is self._client
+        self._listening.discard(client)
         self.counts["connected"] = 0
         if not self._stopping.is_set():
             self._warn("lost", f"Cut off from {self._broker}. Still trying.")
 
-    def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
+    def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
         readings: list[Reading] = []
         topic = message.topic
-        if not topic.startswith("homeassistant/"):
-            readings = self._decoded(topic, message)
+        if topic == self._echo_topic:
+            if message.payload == self._echo:
+                self._caught_up()
+        elif not topic.startswith("homeassistant/"):
+            is_new = client is self._live or (topic == OWN_TOPIC and not self._echo)
+            readings = self._decoded(topic, message, self._engine.clock.now() if is_new else None)
         elif topic == STATUS_TOPIC and message.payload == b"online":
             self._home_news.put(self._home.resend)
         elif message.retain and topic_matches_sub(self._home.announced_topics, topic):
@@ -115,11 +167,11 @@ class Bridge:
             self.counts["dropped"] += len(readings)
             self._warn("dropped", f"Dropping MQTT readings: {self.counts['dropped']:,} so far.")
 
-    def _decoded(self, topic: str, message: MQTTMessage) -> list[Reading]:
+    def _decoded(self, topic: str, message: MQTTMessage, sent: float | None) -> list[Reading]:
         self.counts["messages"] += 1
         try:
             stale = message.retain or not message.payload
-            readings = [] if stale else self._decoder.readings(topic, message.payload, time.time())
+            readings = [] if stale else self._decoder.readings(topic, message.payload, sent)
         except Malformed as problem:
             self.counts["malformed"] += 1
             total = self.counts["malformed"]
@@ -137,10 +189,13 @@ class Bridge:
         while not self._stopping.is_set():
             self._inbox.gather(_BATCH_S)
             if not self._stored():
+                self._echo_due = time.monotonic() + _ECHO_WITHIN_S  # It waits behind these.
                 self._stopping.wait(_BATCH_S)
-            if self.counts["connected"] and time.monotonic() >= announce_at:
+            if time.monotonic() >= announce_at:
                 announce_at = time.monotonic() + _ANNOUNCE_S
-                self._announce()
+                self._await_echo()
+                if self.counts["connected"]:
+                    self._announce()
         while self._inbox.waiting and self._stored():
             pass
         if self._inbox.waiting:

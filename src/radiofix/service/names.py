@@ -2,7 +2,6 @@
 
 import hashlib
 from datetime import datetime, timedelta
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -14,6 +13,7 @@ from radiofix.core.site import Site
 NODE = "node:"  # An anchor's own beacon, as another anchor hears it.
 QUIET_HOUR = 4
 _SECRET = "irk:"
+_MOST_REMEMBERED = 100_000
 
 
 class Names:
@@ -27,14 +27,23 @@ class Names:
             public = pseudonym(device.id, key) if secret else device.id
             self._own[_key(device.id)] = public
             self.shown[public] = device.name or public
-        self._public = lru_cache(100_000)(self._name_on)
+        self._day, self._today, self._ended = 0, dict[str, str](), set[str]()
 
     def public(self, devices: pl.Series, now: float) -> pl.Series:
         """Return the ids to store. A stranger's changes each day, at a quiet hour of the site's."""
         day = (datetime.fromtimestamp(now, self._zone) - timedelta(hours=QUIET_HOUR)).toordinal()
+        if day != self._day:
+            self._ended = set(self._today.values()) - set(self._own.values())
+        if day != self._day or len(self._today) > _MOST_REMEMBERED:
+            self._day, self._today = day, {}
         distinct = devices.unique().to_list()
-        names = [self._public(device, day) for device in distinct]
+        self._today |= {d: self._name_on(d, day) for d in distinct if d not in self._today}
+        names = [self._today[device] for device in distinct]
         return devices.replace_strict(distinct, names, return_dtype=pl.String)
+
+    def ended(self, public: pl.Series) -> list[str]:
+        """Return the ids that are of the day before: their devices go on under new ones."""
+        return list(self._ended.intersection(public.to_list())) if self._ended else []
 
     def _name_on(self, device: str, day: int) -> str:
         if own := self._own.get(_key(device)):

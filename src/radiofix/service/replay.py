@@ -15,14 +15,14 @@ _BEAT_S = 0.25
 def play(readings: pl.DataFrame, duration_s: float, engine: Engine) -> None:
     """Play the readings over and over, each round with new devices, until the engine stops."""
     for lap in count():
-        begin, sent = time.time(), 0
+        begin, sent = engine.clock.now(), 0
         rows = readings.select(
             pl.col("time") + begin,
             pl.col("device") + f"-{lap}",
             "anchor",
             pl.col("rssi").cast(float),
         )
-        while (now := time.time()) < begin + duration_s:
+        while (now := engine.clock.now()) < begin + duration_s:
             if not engine.healthy:
                 return
             due = rows["time"].search_sorted(now)

@@ -1,6 +1,7 @@
 """Start the service, and stop it cleanly."""
 
 import ipaddress
+import logging
 import os
 import signal
 import socket
@@ -13,12 +14,11 @@ from tempfile import TemporaryDirectory
 from radiofix.api.simulating import simulate
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError, log
-from radiofix.core.pseudonyms import kept_secret, load_key
+from radiofix.core.pseudonyms import kept_secret
 from radiofix.formats.files import FilePath
 from radiofix.formats.site_file import read_site
 from radiofix.service.engine import Engine
 from radiofix.service.replay import play
-from radiofix.service.store import Store
 
 TOKEN_VARIABLE = "RADIOFIX_TOKEN"
 _DEMO_S = 600.0
@@ -57,15 +57,11 @@ def serve(
             folder = Path(stack.enter_context(TemporaryDirectory()))
             made, site = simulate("store", duration=_DEMO_S, output=folder), folder / "site.toml"
         plan = read_site(site) if site else None
+        engine = Engine(plan, folder, model=Path(model) if model else None, keep_s=keep_s)
+        stack.callback(engine.stop)
         token = os.environ.get(TOKEN_VARIABLE) or kept_secret(folder / "token")
-        key = load_key(folder / "key")
-        stack.callback((store := Store(folder / "store.sqlite")).close)
-        engine = Engine(
-            plan, store, folder, key=key, model=Path(model) if model else None, keep_s=keep_s
-        )
         bridge = Bridge(mqtt, engine) if mqtt else None
         engine.start()
-        stack.callback(engine.stop)
         if bridge:
             bridge.start()
             stack.callback(bridge.stop)
@@ -73,17 +69,30 @@ def serve(
             threading.Thread(
                 target=play, args=(made.readings, _DEMO_S, engine), daemon=True
             ).start()
-        app = create_app(engine, token=token, site_path=Path(site) if site else None, bridge=bridge)
-        _announce(listener, token, folder)
-        config = uvicorn.Config(
-            app, log_level="warning", access_log=False, timeout_graceful_shutdown=1
+        app = create_app(
+            engine,
+            token=token,
+            site_path=Path(site) if site else None,
+            bridge=bridge,
+            is_stopping=lambda: server.should_exit,
         )
+        server = uvicorn.Server(
+            uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=1)
+        )
+
+        def is_news(_: logging.LogRecord) -> bool:
+            """A stop cuts slow calls short, each of which uvicorn would log as a crash."""
+            return not server.should_exit
+
+        logging.getLogger("uvicorn.error").addFilter(is_news)
+        stack.callback(logging.getLogger("uvicorn.error").removeFilter, is_news)
         # uvicorn raises SIGTERM again when it has finished, which must still unwind this block.
         if threading.current_thread() is threading.main_thread():
             stack.callback(
                 signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
             )
-        uvicorn.Server(config).run([listener])
+        _announce(listener, token, folder)
+        server.run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,10 +1,12 @@
-// Zone counts and anchor health.
+// Zone counts, anchor health, and damage to the service's data.
 
 import { byId, cells, element, fill } from "./dom.js";
 import { isOn } from "./site.js";
 import { state, watch } from "./state.js";
 
-const WORST_FIRST = ["silent", "stuck", "unheard", "working"];
+const WORST_FIRST = ["silent", "stuck", "unheard", "idle", "working"];
+const FAULTS = ["silent", "stuck"];
+const WORDS = { unheard: "nothing heard yet", idle: "nothing heard lately" };
 
 function listZones() {
   const zones = state.site.zones.filter((zone) => isOn(zone, state.floor));
@@ -28,16 +30,24 @@ function listAnchors() {
   const { anchors, clock } = state.status;
   const item = (anchor) => {
     const isTimed = anchor.state === "silent" && anchor.last_heard !== null && clock !== null;
-    const health = isTimed ? `silent for ${duration(clock - anchor.last_heard)}` : anchor.state;
-    return element("li", {}, ...cells(anchor.id, health, { className: anchor.state }));
+    const health = isTimed ? `silent for ${duration(clock - anchor.last_heard)}` : null;
+    return element("li", {}, ...cells(anchor.id, health ?? WORDS[anchor.state] ?? anchor.state, { className: anchor.state }));
   };
   const rank = (anchor) => WORST_FIRST.indexOf(anchor.state);
   fill(byId("anchors"), anchors.toSorted((a, b) => rank(a) - rank(b)).map(item));
-  const working = anchors.filter((anchor) => anchor.state === "working");
-  byId("anchor-count").textContent = `${working.length} of ${anchors.length}`;
+  const faulty = anchors.filter((anchor) => FAULTS.includes(anchor.state)).length;
+  byId("anchor-count").textContent = faulty ? `${faulty} of ${anchors.length}` : anchors.length;
+  byId("anchor-health").textContent = faulty ? "anchors faulty" : "anchors, no fault seen";
+}
+
+function showDamage() {
+  const { damage } = state.status;
+  byId("damage").hidden = !damage.length;
+  byId("damage-found").textContent = damage.join("\n");
 }
 
 export function startOverview() {
   watch(["positions", "site", "floor"], listZones);
   watch(["status"], listAnchors);
+  watch(["status"], showDamage);
 }

@@ -4,7 +4,7 @@ export const state = {
   mode: "live",
   site: { floors: [], anchors: [], zones: [] }, // With any unsaved edits.
   floor: "0",
-  status: { clock: null, anchors: [], unplaced_anchors: [], marks: 0, calibration: "" },
+  status: { clock: null, anchors: [], unplaced_anchors: [], marks: 0, damage: [], calibration: "" },
   positions: [], // Live or replayed.
   names: new Map(), // Of the named devices seen live; stored tracks carry only ids.
   search: "",

@@ -1,0 +1,110 @@
+"""The store's format: an SQLite file of packed tables, indexed by their times and their age."""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from radiofix.service.packing import pack, unpack
+from radiofix.service.salvage import PAGE
+
+VERSION = 2
+HISTORY = ("readings", "tracks")
+# A block has a span for each such period that it has rows in, so a wild time widens no span.
+SPAN_S = 600
+_READINGS, _TRACK_ROWS, _TRACK_ROWS_A_DEVICE, _MOST_TRACK_ROWS = 1024, 4096, 100, 100_000
+_SCHEMA = f"""
+PRAGMA page_size = {PAGE};
+PRAGMA auto_vacuum = FULL;
+BEGIN;
+CREATE TABLE blocks (id INTEGER PRIMARY KEY, kind TEXT, stored REAL, content BLOB);
+CREATE INDEX blocks_by_age ON blocks (kind, stored);
+CREATE TABLE spans (
+    block INTEGER REFERENCES blocks ON DELETE CASCADE, first REAL, last REAL, kind TEXT,
+    PRIMARY KEY (block, first)
+) WITHOUT ROWID;
+CREATE INDEX spans_by_time ON spans (kind, first, last);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_PRAGMAS = """
+PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
+PRAGMA foreign_keys = ON; PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 4194304;
+"""
+
+
+class Block(NamedTuple):
+    kind: str
+    rows: pl.DataFrame
+    about: dict[str, Any]
+
+    @classmethod
+    def unpacked(cls, content: bytes) -> "Block":
+        rows, about = unpack(content)
+        return cls(about.pop("kind"), rows, about)
+
+
+def full_size(kind: str, rows: pl.DataFrame) -> int:
+    """The rows that fill a block: few, so that damage costs little, but enough to pack well."""
+    if kind == "readings":
+        return _READINGS
+    wanted = _TRACK_ROWS_A_DEVICE * rows["device"].n_unique()
+    return min(max(_TRACK_ROWS, wanted), _MOST_TRACK_ROWS)
+
+
+def blocks_of(kind: str, rows: pl.DataFrame) -> list[Block]:
+    """Cut rows of history into blocks that are full, if there are enough for one."""
+    size = -(-len(rows) // max(len(rows) // full_size(kind, rows), 1))
+    return [Block(kind, part, {}) for part in rows.iter_slices(size)]
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        path.touch(0o600)
+    return sqlite3.connect(path, timeout=1, check_same_thread=False)
+
+
+def prepare(db: sqlite3.Connection) -> None:
+    if not db.execute("PRAGMA page_count").fetchone()[0]:
+        db.executescript(_SCHEMA)
+    db.executescript(_PRAGMAS)
+
+
+def insert(db: sqlite3.Connection, number: int, block: Block) -> None:
+    kind, rows, about = block
+    # From one second to the next, a device's track row hardly changes.
+    ordered = rows.sort("device", maintain_order=True) if kind.endswith("tracks") else rows
+    stored = rows["stored"].min() if "stored" in rows else None
+    content = pack(ordered, about | {"kind": kind})
+    db.execute("INSERT INTO blocks VALUES (?, ?, ?, ?)", (number, kind, stored, content))
+    if kind in HISTORY:
+        seconds = np.unique(np.floor(rows["time"].to_numpy()))
+        spans = np.split(seconds, np.flatnonzero(np.diff(seconds // SPAN_S)) + 1)
+        db.executemany(
+            "INSERT INTO spans VALUES (?, ?, ?, ?)",
+            [(number, span[0], span[-1] + 1, kind) for span in spans],
+        )
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.new")
+
+
+def write_draft(path: Path, blocks: Iterable[tuple[int, Block]]) -> Path:
+    """Write a whole new file beside `path`, and return it. Nothing else is touched."""
+    draft = draft_of(path)
+    try:
+        with closing(connect(draft)) as db:
+            # A draft that is cut short is made again, so it needs no journal.
+            db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA secure_delete = ON; {_SCHEMA}")
+            for number, block in blocks:
+                insert(db, number, block)
+            db.commit()
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+    return draft

@@ -1,0 +1,103 @@
+"""Marks as a survey: where one may be, what they teach, and which of them the signals deny."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import shapely
+
+from radiofix.api.tracking import track
+from radiofix.core.errors import InputError
+from radiofix.core.layout import Layout, polygon
+from radiofix.core.site import Site
+from radiofix.methods.model import Model
+from radiofix.service.marks import Mark
+
+_BEYOND_OUTLINE_M, _BEYOND_ANCHORS_M = 2.0, 10.0
+_FOLDS = 4
+# A mark is wrong if its signals put it this far off, and this many times as far as is usual.
+_WRONG_M, _WRONG_TIMES = 3.0, 3.0
+_USUAL_M = 2.5  # where there are too few marks to tell
+_OTHER_FLOOR_M = 5.0
+
+Learn = Callable[[Sequence[Mark]], Model]
+
+
+def require_inside(site: Site, x: float, y: float, floor: str) -> None:
+    if outlines := [each.outline for each in site.floors if each.id == floor]:
+        area, margin_m, what = polygon(outlines[0]), _BEYOND_OUTLINE_M, "the floor's outline"
+    elif site.anchors:
+        left, bottom, right, top = Layout.of(site).bounds[0].tolist()
+        area, margin_m = shapely.box(left, bottom, right, top), _BEYOND_ANCHORS_M
+        what = "the area of the anchors"
+    else:
+        return
+    if (off_m := area.distance(shapely.Point(x, y))) > margin_m:
+        raise InputError(
+            f"That place is {off_m:,.0f} m outside {what}. Mark one inside, in metres."
+        )
+
+
+def kept_apart(marks: Sequence[Mark]) -> list[Mark]:
+    """Leave each mark its readings up to half way to the device's other marks."""
+
+    def own(mark: Mark) -> Mark:
+        others = [(m.time, m.id) for m in marks if m.device == mark.device]
+        before = max((t for t, id in others if (t, id) < (mark.time, mark.id)), default=-math.inf)
+        after = min((t for t, id in others if (t, id) > (mark.time, mark.id)), default=math.inf)
+        span = pl.col("time").is_between((before + mark.time) / 2, (mark.time + after) / 2)
+        return replace(mark, readings=mark.readings.filter(span))
+
+    return list(map(own, marks))
+
+
+def survey_of(mark: Mark) -> pl.DataFrame:
+    return mark.readings.with_columns(x=mark.x, y=mark.y, floor=pl.lit(mark.floor))
+
+
+def errors_m(model: Model, marks: Sequence[Mark]) -> dict[int, float]:
+    """Return, by id, how far from its place a model puts each mark that it can place at all."""
+    parts = [mark.readings.with_columns(device=pl.lit(str(mark.id))) for mark in marks]
+    try:
+        found = track(pl.concat(parts, how="diagonal_relaxed"), model=model, time_unit="s")
+    except InputError:  # It knows none of their anchors.
+        return {}
+    rows, errors = found.drop_nulls("x").partition_by("device", as_dict=True), {}
+    for mark in marks:
+        if (own := rows.get((str(mark.id),))) is not None:
+            across = np.hypot(own["x"] - mark.x, own["y"] - mark.y)
+            up = _OTHER_FLOOR_M * own["floor"].ne_missing(mark.floor).to_numpy()
+            errors[mark.id] = float(np.median(np.hypot(across, up)))
+    return errors
+
+
+def held_out_m(marks: Sequence[Mark], learn: Learn) -> dict[int, float]:
+    """Return each mark's error under a model that was made without it."""
+    errors: dict[int, float] = {}
+    for fold in range(min(_FOLDS, len(marks))):
+        others = [mark for i, mark in enumerate(marks) if i % _FOLDS != fold]
+        errors |= errors_m(learn(others), marks[fold::_FOLDS])
+    return errors
+
+
+def wrong_marks(marks: Sequence[Mark], learn: Learn) -> dict[int, float]:
+    """Return the errors of the marks that are not where their signals are.
+
+    One wrong mark spoils the model that would judge another. So the worst are all set aside, and
+    each comes back if the model of the rest places it about as well as it places those.
+    """
+    errors = held_out_m(marks, learn)
+    worst = sorted(errors, key=errors.__getitem__, reverse=True)[: -(-len(marks) // 3)]
+    doubted = {id: errors[id] for id in worst if errors[id] > _WRONG_M}
+    while doubted:
+        trusted = [mark for mark in marks if mark.id not in doubted]
+        usual = list(held_out_m(trusted, learn).values())
+        usual_m = float(np.mean(usual)) if len(usual) >= _FOLDS else _USUAL_M
+        errors = errors_m(learn(trusted), [mark for mark in marks if mark.id in doubted])
+        wrong = {id: m for id, m in errors.items() if m > max(_WRONG_M, _WRONG_TIMES * usual_m)}
+        if len(wrong) == len(doubted):
+            return wrong
+        doubted = wrong
+    return {}
