@@ -13,6 +13,7 @@ from benchmarks.timings import (
     report,
     scaling,
     service,
+    store,
     tracker,
 )
 
@@ -37,6 +38,9 @@ if __name__ == "__main__":
             report.report_cost,
             captures.capture_speed,
             service.service_load,
+            store.store_size,
+            store.store_export,
+            store.store_upgrade,
             mqtt.mqtt_speed,
             scaling.scaling,
         ],

@@ -23,6 +23,7 @@ from radiofix.service.data_folder import DataFolder
 from radiofix.service.database import Database
 from radiofix.service.marks import Marks
 from radiofix.service.packing import is_intact, pack, unpack
+from radiofix.service.pages import unpadded
 from radiofix.service.store import Store
 from tests.old_store import write_version_1
 from tests.scenes import heard, site_of
@@ -145,7 +146,7 @@ def test_a_newer_store_is_left_alone(tmp_path):
 
 def contents(path):
     with closing(sqlite3.connect(path / "store.sqlite")) as db:
-        return {content for (content,) in db.execute("SELECT content FROM blocks")}
+        return {unpadded(cell) for (cell,) in db.execute("SELECT content FROM blocks")}
 
 
 def test_keep_erases_every_byte_of_what_is_old_and_nothing_else(tmp_path, host):
@@ -208,7 +209,7 @@ def overwrite(file, at, content):
 def test_damage_anywhere_costs_little_and_is_named(tmp_path):
     rows, rng = filled(tmp_path / "sound"), np.random.default_rng(0)
     size, named = (tmp_path / "sound/store.sqlite").stat().st_size, 0
-    places = [0, 30, 90, *range(4096, 40_960, 4096), *range(3090, 40_960, 4096)]
+    places = [30, 90, *range(0, 10_240, 1024), *range(500, 10_240, 1024)]
     for at in [*places, *rng.integers(0, size - 1000, 12), None]:
         copy = shutil.copytree(tmp_path / "sound", tmp_path / str(at))
         if at is None:
@@ -219,12 +220,27 @@ def test_damage_anywhere_costs_little_and_is_named(tmp_path):
             data.database.check()
             data.store.append("readings", rows[:1].with_columns(time=1.0))
             found = all_of(data.store)
-            assert found["time"][-1] == 1 and len(found) > 0.7 * len(rows), at
+            assert found["time"][-1] == 1 and len(found) > len(rows) - 2100, at
             assert_frame_equal(found[:-1], rows.join(found, "time", "semi"), check_exact=True)
             if len(found) <= len(rows) or not len(data.marks):
                 assert "store.sqlite" in data.folder.damage()[0], at
                 named += 1
     assert named > 8
+
+
+def test_a_damaged_log_is_named_and_a_sound_one_mends_the_file(tmp_path):
+    rows = readings(10)
+    with opened(tmp_path / "live") as data:
+        for part in rows.iter_slices(1):
+            data.store.append("readings", part)
+        for name in ("store.sqlite", "store.sqlite-wal"):  # as a kill leaves them
+            copy = shutil.copytree(tmp_path / "live", tmp_path / name)
+            overwrite(copy / name, 20_000 * name.endswith("wal"), bytes(1000))
+    with opened(tmp_path / "store.sqlite") as data:
+        assert_frame_equal(all_of(data.store), rows)
+    with opened(tmp_path / "store.sqlite-wal") as data:
+        assert 0 < (kept := len(all_of(data.store))) < 9
+        assert f"lost {10 - kept} writes" in data.folder.damage()[0]
 
 
 def old_batches(count=120):
@@ -281,6 +297,7 @@ from pathlib import Path
 import polars as pl
 from radiofix.service.data_folder import DataFolder
 from radiofix.service.database import Database
+from radiofix.service.pages import unpadded
 from radiofix.service.store import Store
 
 folder, start, name, calls = Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3], int(sys.argv[4])

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from radiofix.service.packing import pack, unpack
-from radiofix.service.salvage import PAGE
+from radiofix.service.pages import PAGE, padded
 
 VERSION = 2
 HISTORY = ("readings", "tracks")
@@ -33,7 +33,7 @@ COMMIT;
 """
 _PRAGMAS = """
 PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
-PRAGMA foreign_keys = ON; PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 4194304;
+PRAGMA foreign_keys = ON; PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 2097152;
 """
 
 
@@ -42,10 +42,11 @@ class Block(NamedTuple):
     rows: pl.DataFrame
     about: dict[str, Any]
 
-    @classmethod
-    def unpacked(cls, content: bytes) -> "Block":
-        rows, about = unpack(content)
-        return cls(about.pop("kind"), rows, about)
+
+def unpacked(content: bytes) -> tuple[int, Block]:
+    """Return a block with its number."""
+    rows, about = unpack(content)
+    return about.pop("block"), Block(about.pop("kind"), rows, about)
 
 
 def full_size(kind: str, rows: pl.DataFrame) -> int:
@@ -79,7 +80,7 @@ def insert(db: sqlite3.Connection, number: int, block: Block) -> None:
     # From one second to the next, a device's track row hardly changes.
     ordered = rows.sort("device", maintain_order=True) if kind.endswith("tracks") else rows
     stored = rows["stored"].min() if "stored" in rows else None
-    content = pack(ordered, about | {"kind": kind})
+    content = padded(pack(ordered, about | {"block": number, "kind": kind}))
     db.execute("INSERT INTO blocks VALUES (?, ?, ?, ?)", (number, kind, stored, content))
     if kind in HISTORY:
         seconds = np.unique(np.floor(rows["time"].to_numpy()))

@@ -1,25 +1,22 @@
 """The store's file, kept usable: an old one is upgraded, and a damaged one is rebuilt."""
 
-import math
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
-from itertools import chain, count, islice
+from itertools import chain, count
 from typing import Any, TypeVar
 
 from radiofix.core.errors import InputError, log
-from radiofix.service import block_file, migration
+from radiofix.service import block_file, migration, pages
 from radiofix.service.block_file import SPAN_S, VERSION, Block
 from radiofix.service.data_folder import DataFolder, refusal
 from radiofix.service.errors import StoreFailed
-from radiofix.service.packing import is_intact
-from radiofix.service.salvage import surviving_rows
+from radiofix.service.old_pages import surviving_rows
 
 Result = TypeVar("Result")
 _FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)
-_ROWS_THAT_TELL_THE_VERSION = 1000
 
 
 class Database:
@@ -52,9 +49,9 @@ class Database:
 
     def get(self, number: int) -> Block | None:
         """Return None for a block that has been deleted, or is damaged."""
-        for (content,) in self._query("SELECT content FROM blocks WHERE id = ?", number):
-            if is_intact(content):
-                return Block.unpacked(content)
+        for (cell,) in self._query("SELECT content FROM blocks WHERE id = ?", number):
+            if content := pages.unpadded(cell):
+                return block_file.unpacked(content)[1]
             self._discard(number)
         return None
 
@@ -91,7 +88,7 @@ class Database:
                 db.set_progress_handler(lambda: self._closed, 1000)
                 is_sound = db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
                 blocks = db.execute("SELECT id, content FROM blocks")
-                garbled = [number for number, content in blocks if not is_intact(content)]
+                garbled = [number for number, cell in blocks if not pages.unpadded(cell)]
         except _FAILURES as error:
             is_sound = not _is_damage(error)
         if not is_sound:
@@ -155,11 +152,13 @@ class Database:
             raise
 
     def _open_sound_file(self) -> None:
-        db = self._db
+        db, log_file = self._db, self._path.with_name(f"{self._path.name}-wal")
+        commits = pages.commits_in_log(log_file.read_bytes()) if log_file.exists() else []
+        (tables,) = db.execute("SELECT count(*) FROM sqlite_schema").fetchone()
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise InputError(f"{self._path} is of version {version}. Upgrade radiofix to open it.")
-        if version < VERSION and db.execute("SELECT count(*) FROM sqlite_schema").fetchone()[0]:
+        if version < VERSION and tables:
             # This empties the log, and fails while an earlier release has the file open.
             db.execute("PRAGMA journal_mode = DELETE")
             log.info(f"Upgrading {self._path}. It is safe to stop; it will then start over.")
@@ -170,6 +169,11 @@ class Database:
                 db.execute("SELECT id, * FROM batches ORDER BY id"),
             )
             self._rebuild(self._upgraded((row[0], row[1:]) for row in rows), keep_old=False)
+        elif commits:
+            # SQLite drops all that follows a bad frame. One write may just have been cut short.
+            _, valid, _ = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+            if (lost := sum(commit > valid for commit in commits)) > 1:
+                self._folder.report(f"{log_file.name} was damaged, and lost {lost} writes.")
         block_file.prepare(self._db)
 
     def _upgraded(self, rows: Iterable[migration.Row]) -> Iterator[tuple[int, Block]]:
@@ -181,11 +185,10 @@ class Database:
             self._db.close()  # That writes the log into the file.
             try:
                 self._folder.report(f"{self._path.name} is damaged, so some of it may be lost.")
-                with closing(surviving_rows(self._path)) as rows:
-                    some = islice(rows, _ROWS_THAT_TELL_THE_VERSION)
-                    is_old = any(migration.is_batch(values) for _, values in some)
-                rows = surviving_rows(self._path)
-                self._rebuild(self._upgraded(rows) if is_old else _intact(rows), keep_old=True)
+                blocks = _distinct(map(block_file.unpacked, pages.surviving_blocks(self._path)))
+                if not any(pages.surviving_blocks(self._path)):
+                    blocks = self._upgraded(surviving_rows(self._path))
+                self._rebuild(blocks, keep_old=True)
             except BaseException:
                 self._db = block_file.connect(self._path)
                 raise
@@ -203,11 +206,13 @@ class Database:
         self._db = block_file.connect(self._path)
 
 
-def _intact(rows: Iterable[migration.Row]) -> Iterator[tuple[int, Block]]:
-    latest = -math.inf
-    for number, values in rows:
-        if number > latest and values and is_intact(values[-1]):
-            yield (latest := number), Block.unpacked(values[-1])
+def _distinct(blocks: Iterable[tuple[int, Block]]) -> Iterator[tuple[int, Block]]:
+    """A block that was being moved may be found twice."""
+    seen = set()
+    for number, block in blocks:
+        if number not in seen:
+            seen.add(number)
+            yield number, block
 
 
 def _is_damage(error: Exception) -> bool:

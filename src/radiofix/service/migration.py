@@ -22,10 +22,6 @@ _MOST_TABLES, _MOST_ROWS, _BATCHES_A_NOTE = 2000, 200_000, 100_000
 Row = tuple[int, Sequence[Any]]
 
 
-def is_batch(values: Sequence[Any]) -> bool:
-    return len(values) == 6 and values[1] in _COLUMNS
-
-
 def migrated(rows: Iterable[Row], report: Callable[[str], None]) -> Iterator[Block]:
     """Take the rows of `batches`, by id, and of `settings`. Only a few are held at a time."""
     waiting: dict[str, list[pl.DataFrame]] = {kind: [] for kind in HISTORY}
@@ -36,7 +32,8 @@ def migrated(rows: Iterable[Row], report: Callable[[str], None]) -> Iterator[Blo
             log.info(f"{done:,} batches are done.")
         if len(values) == 2 and values[0] in ("basis", "marked") and isinstance(values[1], str):
             settings[values[0]] = values[1]
-        if not is_batch(values) or number == latest:  # A damaged file may yield a row twice.
+        # A damaged file may yield a row twice.
+        if len(values) != 6 or values[1] not in _COLUMNS or number == latest:
             continue
         latest, (_, kind, first, last, stored, content) = number, values
         table = _table(kind, first, last, content)

@@ -31,8 +31,8 @@ def pack(rows: pl.DataFrame, about: dict[str, Any]) -> bytes:
     return _checksum(body) + body
 
 
-def is_intact(content: object) -> bool:
-    return isinstance(content, bytes) and content[:4] == _checksum(content[4:])
+def is_intact(content: bytes) -> bool:
+    return content[:4] == _checksum(content[4:])
 
 
 def unpack(content: bytes) -> tuple[pl.DataFrame, dict[str, Any]]:

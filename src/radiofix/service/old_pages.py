@@ -1,31 +1,31 @@
-"""The rows of a damaged SQLite file, read page by page: https://sqlite.org/fileformat2.html.
+"""The rows of a damaged store of format version 1, read page by page.
 
 SQLite reaches a row from the file's header through the pages above it, so one bad page can hide
-all the others.
+all the others. The layout is that of https://sqlite.org/fileformat2.html.
 """
 
 import mmap
 import struct
 from array import array
-from collections.abc import Generator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-PAGE = 4096
+_PAGE = 4096
 _TABLE_LEAF = 13
-_MOST_ON_A_LEAF, _LEAST_ON_A_LEAF = PAGE - 35, (PAGE - 12) * 32 // 255 - 23
+_MOST_ON_A_LEAF, _LEAST_ON_A_LEAF = _PAGE - 35, (_PAGE - 12) * 32 // 255 - 23
 _INTEGER_BYTES = (0, 1, 2, 3, 4, 6, 8)
 _GARBLED = (IndexError, ValueError, OverflowError, struct.error)
 
 
-def surviving_rows(path: Path) -> Generator[tuple[int, list[Any]], None, None]:
+def surviving_rows(path: Path) -> Iterator[tuple[int, list[Any]]]:
     """Yield the row id and the values of every table's rows, by id. Values may be garbled."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         ids, cells = array("q"), array("q")
-        for page in range(PAGE, len(data), PAGE):
+        for page in range(_PAGE, len(data), _PAGE):
             if data[page] == _TABLE_LEAF:
                 with suppress(*_GARBLED):
                     (count,) = struct.unpack_from(">H", data, page + 3)
@@ -55,14 +55,14 @@ def _payload(data: mmap.mmap, cell: int) -> bytes:
     _, at = _varint(data, at)
     if size <= _MOST_ON_A_LEAF:
         return data[at : at + size]
-    local = _LEAST_ON_A_LEAF + (size - _LEAST_ON_A_LEAF) % (PAGE - 4)
+    local = _LEAST_ON_A_LEAF + (size - _LEAST_ON_A_LEAF) % (_PAGE - 4)
     local = local if local <= _MOST_ON_A_LEAF else _LEAST_ON_A_LEAF
     parts, link = [data[at : at + local]], at + local
-    for _ in range(local, size, PAGE - 4):
-        link = (struct.unpack_from(">I", data, link)[0] - 1) * PAGE
-        if link < PAGE:
+    for _ in range(local, size, _PAGE - 4):
+        link = (struct.unpack_from(">I", data, link)[0] - 1) * _PAGE
+        if link < _PAGE:
             raise ValueError
-        parts.append(data[link + 4 : link + PAGE])
+        parts.append(data[link + 4 : link + _PAGE])
     return b"".join(parts)[:size]
 
 
