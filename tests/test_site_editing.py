@@ -252,6 +252,19 @@ def test_hand_edits_are_picked_up_and_a_broken_one_is_named(path, caplog):
         assert get(http)["version"] != first["version"]
 
 
+def test_no_edit_ends_the_watching_and_an_emptied_file_is_not_taken(path):
+    def problem():
+        return http.get("/v1/site/state").json()["problem"] or ""
+
+    with serving(path) as http:
+        http.engine.before_saving.append(lambda: 1 / 0)
+        by_hand(path, "x = 50", "x = 60")
+        wait_for(lambda: "ZeroDivisionError" in problem(), 10)
+        path.write_text("")
+        wait_for(lambda: "is empty" in problem(), 10)
+        assert get(http)["anchors"][0]["x"] == 0.5
+
+
 EDITS = {
     'id = "new"': add_anchor,
     "x = 125  # from the hinge": move(0, 1.25),

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from radiofix.core.errors import InputError, log, suggestion
-from radiofix.core.site import Anchor, Device, Floor, Site, Zone
+from radiofix.core.site import Anchor, Device, Floor, PlanImage, Site, Zone
 from radiofix.core.strays import total_rows
 from radiofix.formats import espresense, geojson
 from radiofix.formats.columns import Schema
@@ -38,7 +38,13 @@ _SLIPS = {
     r"^\s*\w+\s*:": "Write = after a name, not a colon.",
 }
 _SETTINGS = ("units", "timezone", "device_height", "north")
-_FIELDS = {name for part in (Site, Floor, Anchor, Zone, Device) for name in part.model_fields}
+_PARTS: dict[object, type[BaseModel]] = {
+    "floors": Floor,
+    "image": PlanImage,
+    "anchors": Anchor,
+    "zones": Zone,
+    "devices": Device,
+}
 
 
 def read_site(source: Site | Source, *, columns: Mapping[str, str] | None = None) -> Site:
@@ -100,7 +106,9 @@ def validated_site(fields: Any, name: str) -> Site:
     elif error["type"] == "tuple_type" and len(error["loc"]) == 1:
         problem = f"these are a list. Start each with [[{error['loc'][0]}]], in double brackets."
     elif error["type"] == "extra_forbidden":
-        problem = "there is no such field." + suggestion(str(error["loc"][-1]), _FIELDS)
+        *within, field = error["loc"]
+        part = next((_PARTS[step] for step in reversed(within) if step in _PARTS), Site)
+        problem = "there is no such field." + suggestion(str(field), part.model_fields)
     elif error["type"] == "missing":
         problem = "this is required."
     elif error["type"] == "value_error":

@@ -121,12 +121,15 @@ class SiteKeeper:
                 site = read_site(path)
             if _stamp(path) == stamp:
                 self._adopt(site)
-        except InputError as error:
-            self.problem = f"{error} The site stays as it was until {path.name} is mended."
+        except Exception as error:  # No edit may end the watching.
+            cause = error if isinstance(error, InputError) else f"Cannot track on it: {error!r}."
+            self.problem = f"{cause} The site stays as it was until {path.name} is mended."
             log.warning(self.problem)
 
     def _adopt(self, site: Site) -> None:
         if site != self._engine.site:
+            if site == Site():  # Taking it would forget all that was learned of the anchors.
+                raise InputError(f"{self._path} is empty. To start afresh, restart the service.")
             self._engine.change_site(site, lambda: None)
             self._publish(site)
             log.info(f"{self._path} has changed, and is now in force.")
