@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import radiofix
 from radiofix import InputError
-from tests.scenes import heard, site_of
+from tests.scenes import CORNERS, heard, site_of
 from tests.test_zones import NESTED, ROOMS, box
 
 SITE = site_of(zones=ROOMS)
@@ -31,14 +31,64 @@ def test_a_short_silence_does_not_split_a_stay_and_a_long_one_is_no_dwell():
     ]
 
 
+SMALL = {"a": (0, 0), "b": (5, 0), "c": (5, 4), "d": (0, 4)}
+METHODS = [
+    {},
+    {"live": True},
+    {"every": "5s"},
+    {"away_after": "600s"},
+    {"away_after": "20s"},
+    {"smooth": "ema"},
+    {"method": "lateration", "smooth": "gaussian", "every": "1s"},
+]
+
+
+def comings_and_goings(anchors):
+    times = np.r_[20:80, 140:200, 335:400, 700]
+    visitor = heard(1.7e9 + times, (2, 2), anchors, noise=2)
+    rows = pl.concat([visitor, heard(1.7e9 + np.r_[0, 1000], (4, 3), anchors, device="other")])
+    outline = [(0, 0), (5, 0), (5, 4), (0, 4)]
+    room = {"id": "room", "outline": [(-9, -9), (19, -9), (19, 19), (-9, 19)]}
+    return rows, site_of(anchors, zones=[room], floors=[{"id": "0", "outline": outline}])
+
+
+def spans(track, site):
+    return radiofix.visits(track, site=site).filter(device="tag")["enter", "leave"].to_numpy()
+
+
+@pytest.mark.parametrize("options", METHODS, ids=str)
+@pytest.mark.parametrize("anchors", [SMALL, dict(list(SMALL.items())[:2])], ids=len)
+def test_a_visit_lasts_from_the_first_reading_to_the_last(anchors, options):
+    rows, site = comings_and_goings(anchors)
+    found = spans(radiofix.track(rows, site=site, **options), site) - 1.7e9
+    assert_allclose(found, [(20, 199), (335, 399), (700, 700)])
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_a_dated_track_carries_when_its_device_was_last_heard(tmp_path, suffix):
+    rows, site = comings_and_goings(SMALL)
+    rows = rows.with_columns(pl.from_epoch(pl.col("time").cast(int)))
+    radiofix.track(rows, site=site, output=(path := tmp_path / f"track{suffix}"))
+    assert radiofix.visits(path, site=site).filter(device="tag")["seconds"].to_list() == [
+        179,
+        64,
+        0,
+    ]
+
+
 @pytest.mark.parametrize("live", [False, True])
-def test_the_trackers_wait_for_a_device_that_has_gone_is_no_dwell(live):
-    times = np.r_[0:100, 160:200, 325:400]
-    rows = pl.concat([heard(times, (2, 4), noise=2), heard([0, 1000], (8, 4), device="other")])
-    found = radiofix.visits(radiofix.track(rows, site=SITE, live=live), site=SITE).filter(
-        device="tag"
-    )
-    assert_allclose(found.select("enter", "leave").to_numpy(), [(0, 200), (325, 400)], atol=15)
+def test_a_track_without_last_heard_still_gives_visits(live):
+    rows, site = comings_and_goings(CORNERS)
+    site = site.model_copy(update={"floors": ()})
+    track = radiofix.track(rows, site=site, live=live).drop("last_heard")
+    assert_allclose(spans(track, site) - 1.7e9, [(20, 199), (335, 399), (700, 700)], atol=11)
+
+
+@pytest.mark.parametrize("anchors", [SMALL, dict(list(SMALL.items())[:2])], ids=len)
+def test_without_last_heard_a_radius_at_its_most_costs_no_heard_time(anchors):
+    rows, site = comings_and_goings(anchors)
+    found = spans(radiofix.track(rows, site=site, live=True).drop("last_heard"), site) - 1.7e9
+    assert all(any(a - 9 <= t <= b + 9 for a, b in found) for t in (20, 199, 335, 399, 700))
 
 
 def test_a_stay_counts_for_the_enclosing_zone_and_a_boundary_does_not_flap():

@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Bools, Codes, Floats, Ints, group_by, owners_of
+from radiofix.analysis.last_heard import completed
+from radiofix.core.arrays import Codes, Floats, Ints, group_by, owners_of, starts_of
 from radiofix.core.errors import InputError, suggestion
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.ids import Labels
@@ -18,13 +19,10 @@ from radiofix.core.site import Site
 from radiofix.core.tracks import Tracks
 from radiofix.core.zones import no_history, with_zones, zone_map
 
-_STRAYED_M2 = 25.0  # The squared radius grows by this much within about ten silent seconds.
-_GONE_S = 100.0
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Timeline:
-    """Rows with a position, in order of device and time. A stay is a run with no long silence."""
+    """Placed rows, by device and time. A stay runs from a first reading to a long silence."""
 
     site: Site
     dated: bool
@@ -44,29 +42,32 @@ class Timeline:
             raise InputError(f"{track.source} has no times, so it says nothing of visits.")
         devices = track.device or Labels.same("device", len(track.time))
         rows = _placed_in_order(track, devices)
-        radius = np.full(len(track.time), np.nan) if track.radius is None else track.radius
-        opens = _opens(devices.codes[rows], track.time[rows], away_after_s)
-        gone = _after_leaving(opens, track.time[rows], radius[rows])
-        opens = (opens | np.roll(gone, 1))[~gone]
-        rows = rows[~gone]
-        time, starts = track.time[rows], np.append(np.flatnonzero(opens), len(rows))
-        fixes = Fixes.of(
-            Moments(time, starts), track.xy[rows], _floors(track, site, rows), radius[rows]
+        device, time, xy = devices.codes[rows], track.time[rows], track.xy[rows]
+        radius, heard = (
+            np.full(len(rows), np.nan) if column is None else column[rows]
+            for column in (track.radius, track.last_heard)
         )
+        heard = completed(heard, device, time, xy, radius)
+        opens = (np.diff(device, prepend=-1) != 0) | (np.diff(heard, prepend=np.nan) > away_after_s)
+        starts = np.append(np.flatnonzero(opens), len(rows))
+        fixes = Fixes.of(Moments(time, starts), xy, _floors(track, site, rows), radius)
+        fixes = with_zones(fixes, zone_map(site), no_history(len(starts) - 1))
+        fixes = _while_heard(fixes, heard)
+        time, starts = fixes.moments.time, fixes.moments.starts
         seconds = np.diff(time, append=time[-1:])
         seconds[starts[1:] - 1] = 0
         return cls(
             site=site,
             dated=track.dated,
             device_ids=devices.names,
-            device=devices.codes[rows[starts[:-1]]],
+            device=device[opens],
             starts=starts,
             time=time,
             seconds=seconds,
             xy=fixes.xy,
             floor=fixes.floor,
             radius=fixes.radius,
-            zone=with_zones(fixes, zone_map(site), no_history(len(starts) - 1)).zone,
+            zone=fixes.zone,
         )
 
     @property
@@ -86,27 +87,19 @@ def _placed_in_order(track: Positions, devices: Labels) -> Ints:
     return rows
 
 
-def _opens(device: Codes, time: Floats, away_after_s: float) -> Bools:
-    opens: Bools = (np.diff(device, prepend=-1) != 0) | (
-        np.diff(time, prepend=-np.inf) > away_after_s
-    )
-    return opens
-
-
-def _after_leaving(opens: Bools, time: Floats, radius: Floats) -> Bools:
-    """Find the rows that only wait for a device that has gone.
-
-    The default tracker goes on answering through a silence, with a radius that grows. Growth that
-    ends the stay, or that lasts nearly until the device counts as away, was no dwell.
-    """
-    turns = opens | ~(np.diff(radius, prepend=np.inf) >= 0)
-    firsts, run = np.flatnonzero(turns), np.cumsum(turns, dtype=np.int32) - 1
-    strayed = radius**2 - radius[firsts][run] ** 2 > _STRAYED_M2
-    lasts = np.append(firsts[1:], len(time))[: len(firsts)] - 1
-    since = np.minimum.reduceat(np.where(strayed, time, np.inf), firsts) if len(time) else time
-    left = np.append(opens, True)[lasts + 1] | (time[lasts] - since >= _GONE_S)
-    gone: Bools = strayed & left[run]
-    return gone
+def _while_heard(fixes: Fixes, heard: Floats) -> Fixes:
+    """Cut each stay to the span of its readings, within which it keeps at least one row."""
+    time, starts = fixes.moments.time, fixes.moments.starts
+    stay, firsts, lasts = owners_of(starts), starts[:-1], starts[1:] - 1
+    begin, end = heard[firsts][stay], heard[lasts][stay]
+    # The first row after the end stands for the end itself, and likewise before the beginning.
+    before, after = np.append(np.nan, time[:-1]), np.append(time[1:], np.nan)
+    before[firsts] = after[lasts] = np.nan
+    kept = np.flatnonzero(~(before >= end) & ~(after <= begin))
+    starts = starts_of(np.bincount(stay[kept], minlength=len(firsts)))
+    time = np.clip(time, begin, end)[kept]
+    time[starts[:-1]] = heard[firsts]
+    return fixes.taken(kept, Moments(time, starts))
 
 
 def _floors(track: Positions, site: Site, rows: Ints) -> Codes:

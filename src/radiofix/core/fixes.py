@@ -31,11 +31,14 @@ class Fixes:
     floor: Codes
     radius: Floats  # NaN from a method that cannot say
     zone: Codes  # -1 for none
+    last_heard: Floats  # NaN before a stay's first reading
 
     @classmethod
     def of(cls, moments: Moments, xy: Floats, floor: Codes, radius: Floats | None = None) -> Self:
-        radius = np.full(len(floor), np.nan) if radius is None else radius
-        return cls(moments, xy, floor, radius, np.full(len(floor), -1, np.int32))
+        unknown, no_zone = np.full(len(floor), np.nan), np.full(len(floor), -1, np.int32)
+        return cls(
+            moments, xy, floor, unknown.copy() if radius is None else radius, no_zone, unknown
+        )
 
     @classmethod
     def none(cls) -> Self:
@@ -47,7 +50,9 @@ class Fixes:
     def joined(cls, parts: list[Self]) -> Self:
         starts = starts_of(np.concatenate([np.diff(part.moments.starts) for part in parts]))
         time = np.concatenate([part.moments.time for part in parts])
-        columns = zip(*((p.xy, p.floor, p.radius, p.zone) for p in parts), strict=True)
+        columns = zip(
+            *((p.xy, p.floor, p.radius, p.zone, p.last_heard) for p in parts), strict=True
+        )
         return cls(Moments(time, starts), *map(np.concatenate, columns))
 
     def between(self, since: float, until: float) -> Self:
@@ -63,4 +68,5 @@ class Fixes:
             np.append(self.floor, np.int32(NO_ANSWER))[rows],
             np.append(self.radius, np.nan)[rows],
             np.append(self.zone, np.int32(-1))[rows],
+            np.append(self.last_heard, np.nan)[rows],
         )

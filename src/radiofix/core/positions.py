@@ -57,16 +57,29 @@ class Positions(Times):
     xy: Floats  # NaN where a track has no answer
     floor: Labels | None
     radius: Floats | None
+    last_heard: Floats | None = None
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         floor = Labels.joined([part.floor or Labels.empty(len(part.time)) for part in parts])
-        radii = [part.radius for part in parts if part.radius is not None]
+
+        def optional(name: str) -> Floats | None:
+            columns = [getattr(part, name) for part in parts]
+            if all(column is None for column in columns):
+                return None
+            return np.concatenate(
+                [
+                    np.full(len(part.time), np.nan) if column is None else column
+                    for part, column in zip(parts, columns, strict=True)
+                ]
+            )
+
         return replace(
             super(Positions, cls).joined(parts),  # A dataclass with slots has no bare super().
             xy=np.concatenate([part.xy for part in parts]),
             floor=floor if floor.names else None,
-            radius=np.concatenate(radii) if len(radii) == len(parts) else None,
+            radius=optional("radius"),
+            last_heard=optional("last_heard"),
         )
 
     def taken(self, rows: Ints) -> Self:
@@ -77,6 +90,7 @@ class Positions(Times):
             xy=self.xy[rows],
             floor=self.floor and self.floor.taken(rows),
             radius=None if self.radius is None else self.radius[rows],
+            last_heard=None if self.last_heard is None else self.last_heard[rows],
         )
 
     @property

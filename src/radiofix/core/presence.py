@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from radiofix.core.arrays import Floats, Ints, ranges, starts_of
+from radiofix.core.compiled import kernel
 from radiofix.core.errors import InputError
 from radiofix.core.fixes import Moments
 from radiofix.core.ids import Labels
@@ -95,6 +96,24 @@ class Asked:
         device = np.array([self._codes.get(name, -1) for name in devices])
         low = np.searchsorted(self._key, device + 1j * presence.begin)
         return low, np.searchsorted(self._key, device + 1j * presence.end, side="right") - low
+
+
+def last_heard(readings: Readings, moments: Moments) -> Floats:
+    """Return the time of the stay's latest reading at each moment, or NaN before its first."""
+    return _latest(readings.starts, readings.time, moments.starts, moments.time)
+
+
+@kernel
+def _latest(starts: Ints, time: Floats, at_starts: Ints, at: Floats) -> Floats:
+    latest = np.full(len(at), np.nan)
+    for stay in range(len(starts) - 1):
+        i = starts[stay]
+        for k in range(at_starts[stay], at_starts[stay + 1]):
+            while i < starts[stay + 1] and time[i] <= at[k]:
+                i += 1
+            if i > starts[stay]:
+                latest[k] = time[i - 1]
+    return latest
 
 
 def multiple_until(time: Floats, interval_s: float) -> Ints:

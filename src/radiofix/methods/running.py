@@ -12,7 +12,7 @@ from radiofix.core.arrays import Ints, starts_of
 from radiofix.core.errors import log
 from radiofix.core.fixes import Fixes, Moments
 from radiofix.core.parallel import Spread, in_parallel, shards
-from radiofix.core.presence import Asked
+from radiofix.core.presence import Asked, last_heard
 from radiofix.core.progress import progress
 from radiofix.core.stays import Shard, Stays
 from radiofix.core.zones import ZoneMap, no_history, with_zones
@@ -74,6 +74,7 @@ class Locator:
         if self.smoother:
             live = shard.presence.live
             fixes = smoothed(fixes, wanted or fixes.moments, self.smoother, live=live)
+        fixes = replace(fixes, last_heard=last_heard(shard.readings, fixes.moments))
         return fixes.between(shard.since, shard.until) if shard.is_piece else fixes
 
 

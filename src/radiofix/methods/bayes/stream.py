@@ -1,14 +1,14 @@
 """The live tracker on a stream: it knows who is present, and gives each interval's rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from radiofix.core.arrays import Floats, owners_of, starts_of
+from radiofix.core.arrays import Floats, owners_of, ranges, starts_of
 from radiofix.core.fixes import Fixes
 from radiofix.core.ids import id_key
-from radiofix.core.presence import Presence
+from radiofix.core.presence import Presence, last_heard
 from radiofix.core.readings import Readings
 from radiofix.core.zones import no_history, with_zones, zone_map
 from radiofix.methods.bayes.estimates import COLUMNS, Estimates
@@ -41,6 +41,7 @@ class Stream:
         """
         readings = readings and readings.split_at(self._away_after_s)
         before = list(self._stays.values())
+        heard_before = {stay.key: stay.last_time for stay in before}
         heard = self._stays_of(readings) if readings else []
         place = {stay.key: stay for stay in before + heard}
         stays = [place[key] for key in sorted(place)]
@@ -49,13 +50,18 @@ class Stream:
         begin = np.maximum(first, np.nextafter(self.until, math.inf))
         presence = Presence(begin, np.minimum(end, until), (begin.min(initial=until), until), True)
         moments = presence.every(self._interval_s)
+        latest = np.array([heard_before.get(stay.key, np.nan) for stay in stays], np.float64)
+        latest = latest[owners_of(moments.starts)]
 
         owner = [i for i, stay in enumerate(stays) if stay.estimate is not None]
         rows = np.array([stays[i].estimate for i in owner]).reshape(-1, COLUMNS)
         if readings:
             index = {stay.key: i for i, stay in enumerate(stays)}
             own = np.array([index[stay.key] for stay in heard])
-            ticks = self._stage.ticks(readings, moments.of_stays(own), None)
+            asked = moments.of_stays(own)
+            at = ranges(moments.starts[own], np.diff(asked.starts))
+            latest[at] = np.fmax(latest[at], last_heard(readings, asked))
+            ticks = self._stage.ticks(readings, asked, None)
             due = np.flatnonzero(ticks.time <= until)
             stay = owners_of(ticks.stays)[due]
             keys = [heard[i].key for i in np.unique(stay).tolist()]
@@ -74,7 +80,7 @@ class Stream:
             d: s for d, s in self._stays.items() if s.last_time + self._away_after_s >= until
         }
         self.until = until
-        return [stay.key[0] for stay in stays], fixes
+        return [stay.key[0] for stay in stays], replace(fixes, last_heard=latest)
 
     def _stays_of(self, readings: Readings) -> list[_Stay]:
         """Return the stay that each run of readings continues or begins."""
