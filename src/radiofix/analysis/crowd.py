@@ -1,13 +1,15 @@
-"""Which devices are visitors, and which are fixed equipment or only passing."""
+"""Which devices are visitors, and which are fixed equipment, only passing, or the site's own."""
 
 import numpy as np
 import shapely
 
 from radiofix.analysis.timeline import Timeline
-from radiofix.core.arrays import Codes, Floats
+from radiofix.core.arrays import Bools, Codes, Floats
+from radiofix.core.ids import Labels
 from radiofix.core.layout import polygon
+from radiofix.core.pseudonyms import is_pseudonym, load_key, pseudonym
 
-VISITOR, FIXED, PASSING = range(3)
+VISITOR, FIXED, PASSING, OWN = range(4)
 SHORTEST_VISIT_S = 30.0
 FIXED_FOR_S = 2 * 3600.0
 FIXED_WITHIN_M = 3.0
@@ -31,4 +33,14 @@ def kinds_of(timeline: Timeline) -> Codes:
         inside[rows] = shapely.contains_xy(area, timeline.xy[rows, 0], timeline.xy[rows, 1])
     passing = (total < SHORTEST_VISIT_S) | (mean(inside) < 0.25)
     fixed = (total >= FIXED_FOR_S) & (np.sqrt(spread) <= FIXED_WITHIN_M)
-    return np.select([fixed, passing], [FIXED, PASSING], VISITOR).astype(np.int32)
+    kinds = np.select([_is_own(timeline), fixed, passing], [OWN, FIXED, PASSING], VISITOR)
+    return kinds.astype(np.int32)
+
+
+def _is_own(timeline: Timeline) -> Bools:
+    """A track may have the site's devices under their ids, or under this user's pseudonyms."""
+    own = [device.id for device in timeline.site.devices]
+    if own and any(map(is_pseudonym, timeline.device_ids)):
+        key = load_key()
+        own += [pseudonym(device, key) for device in own]
+    return Labels.each(timeline.device_ids).codes_in(own) >= 0

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from radiofix.analysis.crowd import FIXED, PASSING, VISITOR, kinds_of
+from radiofix.analysis.crowd import FIXED, OWN, PASSING, SHORTEST_VISIT_S, VISITOR, kinds_of
 from radiofix.analysis.heat import HeatMap
 from radiofix.analysis.timeline import Timeline, timelines
 from radiofix.analysis.visits import (
@@ -17,6 +17,8 @@ from radiofix.analysis.visits import (
     flows_of,
     joined_runs,
     mean_present,
+    mean_while_recorded,
+    recorded_hours,
     runs_of,
     visits_of,
 )
@@ -42,6 +44,7 @@ class Summary:
     visitors: int
     fixed: int
     passing: int
+    own: int
     randomised_share: float | None  # of the devices whose ids are addresses
     median_visit_s: float | None
     visitor_seconds: float
@@ -49,12 +52,20 @@ class Summary:
     dwell: pl.DataFrame
     flows: pl.DataFrame
     edges: Floats
-    present: Floats  # the mean number of visitors between each two edges
+    present: Floats  # the mean number of visitors between each two edges; NaN in a gap
     by_hour: Floats | None  # the same for each hour of the site's day
     rows: int
     placed_share: float
     median_radius_m: float | None
     p90_radius_m: float | None
+
+    @property
+    def why_no_visitors(self) -> str:
+        return (
+            f"Of the devices, {self.passing:,} were outside or heard for under "
+            f"{SHORTEST_VISIT_S:g} s, as when phones keep changing address; {self.fixed:,} never "
+            f"moved; and {self.own:,} are the site's own."
+        )
 
     @classmethod
     def of(cls, tracks: Tracks, site: Site) -> Self:
@@ -62,6 +73,7 @@ class Summary:
         for timeline in timelines(tracks, site):
             tally.add(timeline)
         _, runs = joined_runs(tally.runs)
+        recorded, runs = recorded_hours(runs, site.timezone), runs.filter("visiting")
         stays = runs.group_by("stay").agg(pl.min("enter"), pl.max("leave"))
         lengths = (stays["leave"] - stays["enter"]).to_numpy()
         span = tally.span
@@ -71,7 +83,7 @@ class Summary:
         )
         on_calendar = tracks.dated or span[0] >= _EARLIEST_EPOCH_S
         others, randomised = tally.addresses[False], tally.addresses[True]
-        edges = bin_edges(stays, bin_s)
+        edges = bin_edges(recorded, bin_s)
         return cls(
             site=site,
             span=span,
@@ -79,6 +91,7 @@ class Summary:
             visitors=int(tally.kinds[VISITOR]),
             fixed=int(tally.kinds[FIXED]),
             passing=int(tally.kinds[PASSING]),
+            own=int(tally.kinds[OWN]),
             randomised_share=randomised / (randomised + others) if randomised or others else None,
             median_visit_s=float(np.median(lengths)) if len(lengths) else None,
             visitor_seconds=float(lengths.sum()),
@@ -86,8 +99,8 @@ class Summary:
             dwell=dwell_of(visits_of(runs, site), site),
             flows=flows_of(runs),
             edges=edges,
-            present=mean_present(stays, edges),
-            by_hour=_by_hour(stays, site.timezone) if on_calendar and len(stays) else None,
+            present=mean_while_recorded(mean_present(stays, edges), mean_present(recorded, edges)),
+            by_hour=_by_hour(stays, recorded, site.timezone) if on_calendar else None,
             rows=tracks.rows,
             placed_share=tracks.placed / tracks.rows,
             median_radius_m=tally.radius_m(0.5),
@@ -108,9 +121,8 @@ class _Tally:
 
     def add(self, timeline: Timeline) -> None:
         kind, runs = kinds_of(timeline), runs_of(timeline)
-        self.runs.append(
-            (timeline.device_ids, runs.filter(kind[runs["device"].to_numpy()] == VISITOR))
-        )
+        visiting = kind[runs["device"].to_numpy()] == VISITOR
+        self.runs.append((timeline.device_ids, runs.with_columns(visiting=visiting)))
         self.kinds.update(kind.tolist())
         self.addresses.update(map(is_randomised, timeline.device_ids))
         first, last = self.span
@@ -127,10 +139,10 @@ class _Tally:
         return float(np.searchsorted(below, share * below[-1]) / 1000) if below[-1] else None
 
 
-def _by_hour(stays: pl.DataFrame, timezone: str) -> Floats:
+def _by_hour(stays: pl.DataFrame, recorded: pl.DataFrame, timezone: str) -> Floats:
     """Return the mean number present in each hour of the day, over the recorded days."""
-    edges = bin_edges(stays, _QUARTER_HOUR_S)
+    edges = bin_edges(recorded, _QUARTER_HOUR_S)
     utc = pl.from_epoch(pl.Series(edges[:-1].astype(np.int64))).dt.replace_time_zone("UTC")
     hour = utc.dt.convert_time_zone(timezone).dt.hour().to_numpy()
-    quarters = np.maximum(np.bincount(hour, minlength=24), 1)
-    return np.bincount(hour, mean_present(stays, edges), 24) / quarters
+    sums = (np.bincount(hour, mean_present(spans, edges), 24) for spans in (stays, recorded))
+    return mean_while_recorded(*(total.astype(np.float64) for total in sums))

@@ -1,6 +1,8 @@
 """Stays in zones, and what they add up to: dwell, occupancy and flows. Times are seconds."""
 
 from collections.abc import Sequence
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -14,6 +16,7 @@ from radiofix.core.layout import polygon
 from radiofix.core.site import Site
 
 MAX_OCCUPANCY_ROWS = 20_000_000
+_HOUR_S = 3600
 _ENCLOSED_SHARE = 0.9  # A zone that is drawn by hand may stick out of its parent a little.
 
 
@@ -105,6 +108,26 @@ def mean_present(spans: pl.DataFrame, edges: Floats) -> Floats:
 
     present: Floats = np.diff(seconds_since("enter") - seconds_since("leave")) / np.diff(edges)
     return np.maximum(present, 0).round(6)
+
+
+def recorded_hours(runs: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """Return, as spans, the clock hours in which any device was there. The others are gaps."""
+    if runs.is_empty():
+        return runs.select("enter", "leave")
+    first, last = runs.select(pl.min("enter"), pl.max("leave")).row(0)
+    utc_offset = datetime.fromtimestamp(max(first, 0), ZoneInfo(timezone)).utcoffset()
+    shift_s = (utc_offset or timedelta()).seconds % _HOUR_S
+    enter, leave = (runs.sort("enter")[end].to_numpy() + shift_s for end in ("enter", "leave"))
+    enter = np.floor(enter / _HOUR_S)
+    leave = np.maximum.accumulate(np.maximum(np.ceil(leave / _HOUR_S), enter + 1))
+    opens = np.append(True, enter[1:] > leave[:-1])
+    ends = {"enter": enter[opens], "leave": leave[np.roll(opens, -1)]}
+    return pl.DataFrame({k: np.clip(v * _HOUR_S - shift_s, first, last) for k, v in ends.items()})
+
+
+def mean_while_recorded(present: Floats, recorded: Floats) -> Floats:
+    """Return means over the recorded share of each interval, and NaN for a gap."""
+    return present / np.where(recorded > 0, recorded, np.nan)
 
 
 def _enclosing(site: Site) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from radiofix.analysis.visits import (
     flows_of,
     joined_runs,
     mean_present,
+    recorded_hours,
     runs_of,
     visits_of,
 )
@@ -41,7 +42,7 @@ def visits(  # type: ignore[misc]
 ) -> pl.DataFrame | None:
     """Return `device, zone, enter, leave, seconds`. A stay counts for the enclosing zones too.
 
-    A gap in the track of up to `away_after` is part of the stay; a longer one ends it.
+    A silence of up to `away_after` is part of the stay; a longer one ends it.
     """
     check_output(output, [track, site], TABLE_SUFFIXES)
     runs = _runs(track, _zoned(site), seconds(away_after, "--away-after"))
@@ -62,15 +63,18 @@ def dwell(track: Sources, *, site: SiteSource) -> pl.DataFrame:
 def occupancy(track: Sources, *, site: SiteSource, every: Duration = "1m") -> pl.DataFrame:
     """Return `time, zone, devices`: the mean number present from each time to the next.
 
-    The rows with no zone are for the whole site.
+    The rows with no zone are for the whole site. An hour with no device at all is a gap.
     """
     runs, plan, _, dated = _runs(track, read_site(site))
     edges = bin_edges(runs, seconds(every, "every"), len(plan.zones) + 1)
     found = visits_of(runs, plan)
     spans = {None: runs} | {zone.id: found.filter(zone=i) for i, zone in enumerate(plan.zones)}
     time = time_column(edges[:-1], dated=dated).to_frame()
+    recorded = pl.lit(mean_present(recorded_hours(runs, plan.timezone), edges) > 0)
     return pl.concat(
-        time.with_columns(zone=pl.lit(zone, pl.String), devices=mean_present(own, edges))
+        time.with_columns(
+            zone=pl.lit(zone, pl.String), devices=pl.when(recorded).then(mean_present(own, edges))
+        )
         for zone, own in spans.items()
     )
 

@@ -8,7 +8,7 @@ from radiofix.analysis.summary import Summary
 from radiofix.analysis.timeline import Timeline
 from radiofix.api.inputs import SiteSource
 from radiofix.core.arrays import Floats, owners_of
-from radiofix.core.errors import InputError
+from radiofix.core.errors import InputError, log
 from radiofix.core.ids import code_of
 from radiofix.formats.files import FilePath, Sources
 from radiofix.formats.output import check_output, whole_file
@@ -37,6 +37,8 @@ def report(
         raise InputError(f"{tracks.source} has no positions.")
     lines = {name: _lines(Timeline.of(tracks.around(name), plan), name) for name in devices or ()}
     summary = Summary.of(tracks, plan)
+    if not summary.visitors:
+        log.warning(f"The report has no visitors. {summary.why_no_visitors}")
     page = render(summary, lines)
     with whole_file(output) as file:
         file.write(page.encode())

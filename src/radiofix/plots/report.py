@@ -40,7 +40,12 @@ def render(summary: Summary, tracks: Tracks) -> str:
         s=summary,
         crowd=crowd,
         period=_period(summary),
-        floors=[_floor(summary, heat, i, tracks) for i, heat in enumerate(summary.heat)],
+        floors=[
+            _floor(summary, heat, i, tracks) | {"heat": picture}
+            for i, (heat, picture) in enumerate(
+                zip(summary.heat, _heat_pngs(summary.heat), strict=True)
+            )
+        ],
         tracks=list(zip(tracks, COLOURS, strict=False)),
         dwell=[
             row | {"zone": zones[row["zone"]]}
@@ -82,7 +87,6 @@ def _floor(summary: Summary, heat: HeatMap, number: int, tracks: Tracks) -> dict
         "id": heat.floor,
         "width": right - left,
         "height": top - bottom,
-        "heat": _heat_png(heat),
         "outline": path(plan.outline) if plan else "",
         "obstacles": [path(ring) for ring in plan.obstacles] if plan else [],
         "walls": "".join(path(line, "") for line in plan.walls) if plan else "",
@@ -92,13 +96,18 @@ def _floor(summary: Summary, heat: HeatMap, number: int, tracks: Tracks) -> dict
     }
 
 
-def _heat_png(heat: HeatMap) -> str:
-    blurred = gaussian_filter(heat.seconds, _BLUR_CELLS)
-    hottest = np.quantile(blurred[blurred > 0], 0.995) if blurred.any() else 1.0
+def _heat_pngs(floors: list[HeatMap]) -> list[str]:
+    """All floors share one key, and so one scale of seconds a square metre."""
+    blurred = [gaussian_filter(heat.seconds, _BLUR_CELLS) / heat.cell_m**2 for heat in floors]
+    hottest = max((np.quantile(own[own > 0], 0.995) for own in blurred if own.any()), default=1.0)
+    return [_png(own / hottest) for own in blurred]
+
+
+def _png(heat: Floats) -> str:
     # The power lets aisles show beside the places where people queue.
     imsave(
         png := io.BytesIO(),
-        (blurred / hottest) ** 0.65,
+        heat**0.65,
         cmap=_HEAT,
         vmin=0,
         vmax=1,
@@ -120,11 +129,12 @@ def _over_time(summary: Summary) -> dict[str, Any]:
 
 
 def _bars(values: Floats, labels: dict[int, str], width: str) -> dict[str, Any]:
-    peak = float(values.max(initial=0))
+    peak = float(np.nanmax(values, initial=0))
     return {
         "peak": peak,
         "width": width,
-        "bars": [(v, v / (peak or 1), labels.get(i)) for i, v in enumerate(values)],
+        "has_gaps": np.isnan(values).any(),
+        "bars": [(None if np.isnan(v) else v, labels.get(i)) for i, v in enumerate(values)],
     }
 
 
