@@ -171,6 +171,38 @@ def test_steps_help_where_anchors_have_positions_and_live_stays_causal():
     assert cut.equals(whole.filter(early))
 
 
+@pytest.mark.parametrize("until", [14, 22, 31, 50])
+def test_cutting_steps_short_changes_no_earlier_live_row(until):
+    rows, steps = walk(3, north_deg=30)
+    steps = steps.filter(pl.col("time") > 10, ~pl.col("time").is_between(15, 25))
+    rows, steps = (
+        pl.concat([own, own.with_columns(device=pl.lit("second"))]) for own in (rows, steps)
+    )
+    options, early = {"site": site_of(POINTS, north=30), "live": True}, pl.col("time") <= until
+    whole = radiofix.track(rows, motion=steps, **options)
+    cut = radiofix.track(rows.filter(early), motion=steps.filter(early), **options)
+    assert cut.equals(whole.filter(pl.col("time") <= cut["time"].max()))
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_steps_move_a_silent_device_until_it_is_away(live):
+    time = np.arange(0, 400, 0.5)
+    east = np.where(time % 20 < 10, 0.3, -0.3)
+    steps = pl.DataFrame({"time": time, "device": "tag", "dx": east, "dy": 0.0})
+    rows = pl.concat([heard([0, 1], (2, 4)), heard([400], (2, 4), device="other")])
+    track = radiofix.track(rows, site=site_of(), motion=steps, away_after="600s", live=live)
+    assert (
+        np.ptp(track.filter(pl.col("time").is_between(300, 340), device="tag")["x"].to_numpy()) > 3
+    )
+
+
+@pytest.mark.parametrize("method", ["lateration", "knn"])
+def test_a_stream_refuses_a_model_of_another_method(home, method):
+    model = radiofix.calibrate(home.survey, site=home.site, method=method)
+    with pytest.raises(radiofix.InputError, match=f"a {method} model.*track --live"):
+        radiofix.Tracker(model=model)
+
+
 def test_a_fingerprint_model_streams_like_live(model):
     rows, _ = walk(1)
     tracker = radiofix.Tracker(model=model)

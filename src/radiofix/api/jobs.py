@@ -45,7 +45,7 @@ class Job:
         if lone := traffic.lone:
             scans = Labels.each(scan_names(0, len(lone.codes)))
             fixes, _ = self.at(traffic, None, scans, np.zeros(len(lone.codes)))
-            fixes.moments.time[:] = np.nan
+            fixes.moments.time[:] = fixes.last_heard[:] = np.nan
             yield track_table(fixes, id_column("device", lone), site, dated=False)
         elif times:
             known = traffic.device_ids(like=times.device.names if times.device else None)
@@ -100,7 +100,8 @@ class Job:
 
     def _odometer(self, traffic: Traffic, steps: Steps) -> Odometer:
         stride = self.model.stride or Stride(north_deg=self.model.site.north)
-        odometer = Odometer.of(steps, stride, traffic.device_ids(like=steps.device.names))
+        devices = traffic.device_ids(like=steps.device.names)
+        odometer = Odometer.of(steps, stride, devices, live=self.settings.live)
         if np.isnan(odometer.recorded).all():
             raise InputError(
                 "None of the devices in the readings is in the motion. Check their ids."

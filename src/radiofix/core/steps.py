@@ -17,3 +17,4 @@ class Steps:
     # When each device's motion was being recorded, so that no step means no movement.
     recorded: Floats  # (devices, 2): from and until
     dated: bool
+    sampled: bool = False  # Samples showed that span. A table of steps only suggests it.

@@ -1,7 +1,7 @@
 """From a method's name and the user's settings to a method that is ready to run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast, get_args
 
@@ -71,7 +71,9 @@ def prepare(
     if settings.method == "bayes":
         if model.survey and not settings.live:
             return OnSurvey.of(model.survey, layout, stays)
-        stage = stage_of(model, layout, live=settings.live)
+        stage = replace(
+            stage_of(model, layout, live=settings.live), away_after_s=stays.away_after_s
+        )
         if settings.live:
             return Live(stage=stage, stays=stays)
         return Recorded.unlearned(stage, stays.traffic).taught_by(stays, spread)

@@ -1,6 +1,6 @@
 """Methods that need only a survey: k-NN, the two forests, and the default tracker on top of one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -108,6 +108,7 @@ class OnSurvey:
         tracker, walkable = None, Walkable(layout) if layout.site.floors else None
         if not all(_alone(shard.readings).all() for shard in stays):
             stage = Stage.on_survey(layout, survey, live=False)
+            stage = replace(stage, away_after_s=stays.away_after_s)
             tracker = Recorded.unlearned(stage, stays.traffic)
         return cls(
             survey=survey, floors=floors_in(layout, survey), tracker=tracker, walkable=walkable

@@ -27,6 +27,7 @@ def reckon(device: str, imu: Imu, *, dated: bool) -> Steps:
         east_north=length_m[:, None] * step_directions(imu, sample),
         recorded=imu.time_s[None, [0, -1]],
         dated=dated,
+        sampled=True,
     )
 
 
@@ -50,4 +51,5 @@ def joined(parts: Sequence[Steps]) -> Steps:
         east_north=rows[order, 2:],
         recorded=recorded,
         dated=any(part.dated for part in parts),
+        sampled=all(part.sampled for part in parts),
     )

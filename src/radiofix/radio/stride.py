@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from radiofix.core.steps import Steps
 
 _LEG_S = 10.0
 _SHORTEST_LEG_M, _FEWEST_LEGS = 3.0, 5
+_STANDING_S = 30.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,9 +60,12 @@ class Odometer:
     total: Floats  # (steps + 1, 3): x, y, and the count of steps with no heading
     recorded: Floats  # (devices, 2)
     codes: dict[str, int]  # of the devices
+    standing_s: float = math.inf  # For longer than this with no step, nothing is known.
 
     @classmethod
-    def of(cls, steps: Steps, stride: Stride, device_ids: tuple[str, ...]) -> Self:
+    def of(
+        cls, steps: Steps, stride: Stride, device_ids: tuple[str, ...], *, live: bool = False
+    ) -> Self:
         names = steps.device.names
         own = Labels.each(names).codes_in(device_ids)
         if len(names) == len(device_ids) == 1:
@@ -82,7 +86,13 @@ class Odometer:
             axis=0
         )
         codes = {name: code for code, name in enumerate(device_ids)}
-        return cls(device[order], steps.time[order], total, recorded, codes)
+        if steps.sampled or not live:
+            return cls(device[order], steps.time[order], total, recorded, codes)
+        # A table's span would come from its later rows, so each step speaks for a while after it.
+        recorded[:] = np.nan
+        np.fmin.at(recorded[:, 0], device[device >= 0], steps.time[device >= 0])
+        recorded[:, 1] = recorded[:, 0] + np.inf
+        return cls(device[order], steps.time[order], total, recorded, codes, _STANDING_S)
 
     def narrowed(self, names: Sequence[str]) -> Self:
         """Return it for a run of devices, numbered from 0. It need not know them all."""
@@ -93,7 +103,8 @@ class Odometer:
         span = (devices[known[0]], devices[known[-1]] + 1) if len(known) else (0, 0)
         low, high = np.searchsorted(self.device, span)
         device = known[np.searchsorted(devices[known], self.device[low:high])].astype(np.int32)
-        return type(self)(device, self.time[low:high], self.total[low : high + 1], recorded, {})
+        time, total = self.time[low:high], self.total[low : high + 1]
+        return replace(self, device=device, time=time, total=total, recorded=recorded, codes={})
 
     def between(self, device: Codes, after: Floats, until: Floats) -> Floats:
         """Return each displacement; NaN where it was not recorded, or a step had no heading."""
@@ -102,4 +113,5 @@ class Odometer:
         )
         moved = self.total[end] - self.total[begin]
         known = (until >= self.recorded[device, 0]) & (after <= self.recorded[device, 1])
+        known &= until - np.append(-np.inf, self.time)[end] <= self.standing_s
         return np.where((known & (moved[:, 2] == 0))[:, None], moved[:, :2].round(6), np.nan)

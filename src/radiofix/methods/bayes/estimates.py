@@ -88,9 +88,10 @@ def with_measured_motion(rows: Floats, stays: Ints, steps: Floats) -> None:
     """Where steps were measured, they tell how a device moves, and the belief's gaits do not."""
     measured = ~np.isnan(steps[:, 0])
     own, step = np.flatnonzero(rows[:, HEARD])[measured], steps[measured]
-    speed, first = np.hypot(*step.T), np.isin(np.flatnonzero(measured), stays)
+    speed, before = np.hypot(*step.T), np.append(np.nan, np.hypot(*steps[:-1].T))
+    before[stays[:-1][stays[:-1] < len(before)]] = np.nan
     # One second's movement may be a jump from one scan to the next. Two make a walk.
-    walking = (speed <= _FASTEST_M_S) & (first | (np.roll(speed, 1) > 0))
+    walking = (speed <= _FASTEST_M_S) & (before[: len(steps)][measured] != 0)
     rows[own, VX], rows[own, VY] = (step * walking[:, None]).T
     rows[own, MOVING] = (speed > 0) | walking
 

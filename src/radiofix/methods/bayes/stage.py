@@ -36,6 +36,7 @@ class Stage:
     radio_map: RadioMap | None
     live: bool
     survey: SurveyMap | None = None  # With one, it is the evidence, and nothing is learned.
+    away_after_s: float = AWAY_AFTER_S  # Steps move a silent device for so long.
 
     @classmethod
     def of(
@@ -92,7 +93,9 @@ class Stage:
         ticks = ticks_of(readings, moments if self.live else None)
         if self.survey:
             ticks = matching.matched(ticks, self.survey)
-        return with_steps(ticks, readings.device, odometer, AWAY_AFTER_S) if odometer else ticks
+        return (
+            with_steps(ticks, readings.device, odometer, self.away_after_s) if odometer else ticks
+        )
 
     def fixes(self, found: Estimates, moments: Moments) -> Fixes:
         """Answer with points where someone can stand, and with none for a device outside."""
