@@ -100,6 +100,19 @@ def test_sound_sites_get_no_findings(home):
     assert not check(site=radiofix.simulate("store", devices=1, duration="10s").site).findings
 
 
+def test_an_anchor_that_the_only_phone_is_far_from_is_not_called_silent(caplog):
+    places = {"a": (0, 0), "b": (7, 0), "c": (12, 1), "d": (0, 7), "e": (6, 8), "f": (12, 8)}
+    bedroom, kitchen = np.arange(0, 3600, 2), np.arange(3600, 3900, 2)
+    rows = pl.concat(
+        heard(times, xy, places, power=-55, exponent=3.8, noise=2)
+        for times, xy in [(bedroom, (1.5, 1.5)), (kitchen, (10, 6))]
+    ).filter(pl.col("rssi") > -90)
+    assert not check(rows, site=site_of(places)).findings
+    tracker = radiofix.Tracker(site=site_of(places))
+    tracker.push(rows.filter(pl.col("time") < 600))
+    assert (tracker.faults(), "silent" in caplog.text) == ({}, False)
+
+
 def test_an_anchor_moved_5_m_is_named(home):
     anchor = home.site.anchors[4]
     wrong = {"x": anchor.x + (5 if anchor.x < 6 else -5)}

@@ -84,10 +84,10 @@ def _anchor_faults(
     try:
         traffic = read_traffic(sources, dialect, strangers, align_clocks=False)
     except NoKnownAnchor:
-        findings = list(faults.strangers(strangers.readings, layout.anchor_ids, layout))
+        findings = list(faults.strangers(strangers.readings, layout.anchor_ids))
         return findings, ["None of the site's anchors is in the readings, so none was checked."]
     unused = tuple(compress(layout.anchor_ids, traffic.heard[0] == 0))
-    findings = [*faults.strangers(strangers.readings, unused, layout), *faults.unheard(unused)]
+    findings = [*faults.strangers(strangers.readings, unused), *faults.unheard(unused)]
     if traffic.lone:
         return findings, ["Scans without times cannot show a stuck or misplaced anchor."]
     clocks, traffic = wrong_clocks(traffic)

@@ -6,32 +6,28 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from radiofix.analysis.checks.findings import Finding, Kind, anchors_named, duration
-from radiofix.core.arrays import Bools, Floats
-from radiofix.core.errors import counted, suggestion
-from radiofix.core.layout import Layout
+from radiofix.core.arrays import Bools
+from radiofix.core.errors import counted, quietly, suggestion
 from radiofix.core.traffic import Traffic
 from radiofix.methods.bayes.recording import Recorded, activity_of
-from radiofix.radio.anchor_watch import EPOCH_S, SILENT, STUCK
+from radiofix.radio.anchor_watch import EPOCH_S, SILENT, STUCK, status_in_hindsight
 
 _STRANGERS_NAMED = 10
-_COMPANIONS = 4
 _STUCK_EPOCHS = 10  # A still device can give one value for a minute or two.
-_MISSED_TO_NAME = 100.0  # readings that a silent anchor would have taken
 
 
-def strangers(unknown: Counter[str], unused: Sequence[str], layout: Layout) -> Iterator[Finding]:
+def strangers(unknown: Counter[str], unused: Sequence[str]) -> Iterator[Finding]:
     """Name the anchors in the readings that the site lacks, the most heard first.
 
     A misspelt anchor is also one of those `unused`.
     """
     names = [name for name, _ in unknown.most_common()]
     for name in names[:_STRANGERS_NAMED]:
-        close = suggestion(name, unused) or suggestion(name, layout.anchor_ids)
         yield Finding(
             Kind.STRANGER,
             (name,),
             f"The site has no anchor {name!r}, which has {counted(unknown[name], 'reading')}."
-            f"{close} Correct the id, or add the anchor to the site.",
+            f"{suggestion(name, unused)} Correct the id, or add the anchor to the site.",
         )
     if rest := tuple(names[_STRANGERS_NAMED:]):
         yield Finding(Kind.STRANGER, rest, f"{anchors_named(rest)}: not in the site either.")
@@ -49,7 +45,10 @@ def unheard(ids: tuple[str, ...]) -> Iterator[Finding]:
 
 def failing(tracker: Recorded, traffic: Traffic) -> Iterator[Finding]:
     """Name the anchors that stuck at one value, or stopped for a part of the time."""
-    counts, lowest, _ = activity_of(traffic, len(traffic.anchor_ids))[1].swapaxes(0, 1)
+    _, activity = activity_of(traffic, len(traffic.anchor_ids))
+    counts, lowest, _ = activity.swapaxes(0, 1)
+    with quietly():
+        _, faults = status_in_hindsight(tracker.stage.layout, activity)
     for a, name in enumerate(traffic.anchor_ids):
         stuck, silent = tracker.status[:, a] == STUCK, tracker.status[:, a] == SILENT
         if counts[stuck, a].any() and stuck.sum() >= min(_STUCK_EPOCHS, len(stuck) / 4):
@@ -60,27 +59,13 @@ def failing(tracker: Recorded, traffic: Traffic) -> Iterator[Finding]:
                 f"Anchor {name!r} repeats {np.median(repeats):.0f} dBm {_when(tracker, stuck)}, "
                 "while those around it hear changing signals. Restart or replace it.",
             )
-        elif silent.any() and counts[:, a].any():
-            # The tracker is quick to ignore an anchor. Naming one takes more evidence.
-            around = _heard_nearby(tracker.stage.layout, counts, a)
-            usual = counts[~silent, a].sum() / max(around[~silent].sum(), 1)
-            if min(usual, 1) * around[silent].sum() >= _MISSED_TO_NAME:
-                yield Finding(
-                    Kind.SILENT,
-                    (name,),
-                    f"Anchor {name!r} is silent {_when(tracker, silent)}, while those around it "
-                    "hear devices. Check its power and its network.",
-                )
-
-
-def _heard_nearby(layout: Layout, counts: Floats, a: int) -> Floats:
-    """Return a modest count of readings in each epoch. Other floors may be busy, and this empty."""
-    others = np.setdiff1d(np.flatnonzero(layout.anchor_floor == layout.anchor_floor[a]), a)
-    if not len(others):
-        return np.zeros(len(counts))
-    distance_m = np.linalg.norm(layout.anchor_xyz[others] - layout.anchor_xyz[a], axis=1)
-    near = others[np.argsort(distance_m)[:_COMPANIONS]]
-    return np.sort(counts[:, near], axis=1)[:, int(len(near) > 2)]  # One of many may be dead too.
+        elif counts[:, a].any() and (faults[:, a] == SILENT).any():
+            yield Finding(
+                Kind.SILENT,
+                (name,),
+                f"Anchor {name!r} is silent {_when(tracker, silent)}, while those farther off "
+                "hear devices. Check its power and its network.",
+            )
 
 
 def _when(tracker: Recorded, faulty: Bools) -> str:

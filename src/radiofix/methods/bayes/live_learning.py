@@ -37,6 +37,7 @@ class Taught:
 
     def __init__(self, stage: Stage) -> None:
         self.field, self.status = stage.field(stage.prior), np.zeros(0, np.int8)
+        self.faults = self.status
 
     def note(self, ticks: Ticks, keys: list[StayKey]) -> None:
         pass
@@ -61,6 +62,10 @@ class LiveLearner:
     @property
     def status(self) -> Status:
         return self.watch.status
+
+    @property
+    def faults(self) -> Status:
+        return self.watch.faults
 
     def note(self, ticks: Ticks, keys: list[StayKey]) -> None:
         self._batches.append((ticks, keys))

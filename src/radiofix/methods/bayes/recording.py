@@ -79,7 +79,7 @@ def _watched(stage: Stage, batches: Iterable[Readings]) -> tuple[Ints, Status]:
     if stage.survey:
         return np.zeros(1, np.int64), np.zeros((1, 0), np.int8)
     epochs, activity = activity_of(batches, len(stage.layout.anchor_ids))
-    return epochs, status_in_hindsight(stage.layout, activity)
+    return epochs, status_in_hindsight(stage.layout, activity)[0]
 
 
 def activity_of(batches: Iterable[Readings], anchors: int) -> tuple[Ints, Singles]:
