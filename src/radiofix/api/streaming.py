@@ -1,20 +1,22 @@
 """Readings to positions as they arrive."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from radiofix.api.inputs import ModelSource, SiteSource, model_from
-from radiofix.core.arrays import Ints
+from radiofix.core.arrays import Bools, Floats, Ints
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError, log
 from radiofix.core.fixes import Fixes
 from radiofix.core.presence import AWAY_AFTER_S, multiple_from, multiple_until
 from radiofix.core.rows import Rows
 from radiofix.core.sorting import warn_of_repeats
+from radiofix.core.stream_clock import Arrival, StreamClock
+from radiofix.core.witnesses import NEVER_SET_S
 from radiofix.formats.files import Source
 from radiofix.formats.readings import read_rows
 from radiofix.formats.times import DateOrder, Dialect, TimeUnit
@@ -26,14 +28,15 @@ from radiofix.methods.model import Model
 from radiofix.radio.anchor_watch import SILENT, STUCK
 
 _FAR_AHEAD_S = 60.0
+_UNTIMED = Arrival()
 
 
 class Tracker:
     """The default tracker on a stream. Each call returns the track rows that have become final.
 
-    It runs on the readings' own clock: the latest time that two anchors have reached, so that one
-    bad clock cannot move it. Rows are final `lateness` behind that clock, and then equal those of
-    `track(live=True)`.
+    It runs on the readings' own clock, which no one anchor or device can move or stop. Rows are
+    final `lateness` behind that clock, and then equal those of `track(live=True)`. If the readings
+    as a whole step back in time, tracking starts afresh from there.
 
     Attributes:
         late: How many readings came after their time's rows were final, and were not used.
@@ -53,6 +56,11 @@ class Tracker:
         columns: Mapping[str, str] | None = None,
     ) -> None:
         known = model_from(site, model)
+        if known.method != "bayes":
+            raise InputError(
+                f"This is a {known.method} model, and only bayes runs on a stream. Calibrate "
+                f"without --method, or use track --live on a file."
+            )
         layout = known.layout()
         self.site, self.late, self.early = layout.site, 0, 0
         self.anchor_ids, self._surveyed = known.anchor_ids, bool(known.survey)
@@ -63,23 +71,21 @@ class Tracker:
             columns=columns or {},
         )
         self._interval_s, self._lateness_s = seconds(every, "every"), seconds(lateness, "lateness")
-        self._stream = Stream(
-            stage_of(known, layout, live=True),
-            interval_s=self._interval_s,
-            away_after_s=seconds(away_after, "away_after"),
+        self._away_after_s = seconds(away_after, "away_after")
+        self._known, self._stage = known, stage_of(known, layout, live=True)
+        self._stream = self._new_stream()
+        self.stream_clock = StreamClock(
+            len(self.anchor_ids), lateness_s=self._lateness_s, away_after_s=self._away_after_s
         )
-        self._known = known
         self._waiting: list[Rows] = []
-        self._reached = np.full(len(self.anchor_ids), -np.inf)  # by each anchor
-        self._clock = -math.inf
         self._dated = False
-        self._warned: set[int] = set()
+        self._warned: set[str] = set()
         self._no_rows = present_rows(Fixes.none(), [], self.site, dated=False)
 
     @property
     def clock(self) -> float:
         """The time, in seconds, that the readings or `advance` have reached."""
-        return self._clock
+        return self.stream_clock.time
 
     @property
     def final_until(self) -> float:
@@ -90,16 +96,18 @@ class Tracker:
         """Return the model with all that has been learned so far, to save or to start from."""
         learner = self._stream.filter.learner
         if isinstance(learner, LiveLearner) and learner.model is not learner.prior:
-            return replace(self._known, method="bayes", signal=learner.model.aged())
+            return replace(self._known, signal=learner.model.aged())
         return self._known
 
     def faults(self) -> dict[str, str]:
-        """Return the anchors that are being left out, as "silent" or "stuck"."""
-        status = self._stream.filter.learner.status.tolist()
+        """Return the anchors that have been found "silent" or "stuck"."""
+        status = self._stream.filter.learner.faults.tolist()
         names = {SILENT: "silent", STUCK: "stuck"}
         return {self.anchor_ids[i]: names[own] for i, own in enumerate(status) if own in names}
 
-    def push(self, readings: Source | Sequence[Mapping[str, object]]) -> pl.DataFrame:
+    def push(
+        self, readings: Source | Sequence[Mapping[str, object]], arrival: Arrival = _UNTIMED
+    ) -> pl.DataFrame:
         """Take readings, in any order: a table, or a list of dicts."""
         if isinstance(readings, Sequence) and not isinstance(readings, str):
             if not readings:
@@ -109,29 +117,36 @@ class Tracker:
             readings, self._dialect, self.anchor_ids, strangers_expected=self._surveyed
         )
         if rows.dated and not self._dated:
-            self._dated, self._no_rows = (
-                True,
-                self._no_rows.cast({"time": pl.Datetime("us", "UTC")}),
-            )
-        timely = rows.time > self._stream.until
-        self.late += self._set_aside(rows.where(~timely), "late")
-        rows = rows.where(timely)
-        np.maximum.at(self._reached, rows.anchor, rows.time)
-        clock = float(np.sort(self._reached)[-2:][0])
-        if clock > self._clock:
-            self._drop_ahead_of(clock + self._lateness_s + _FAR_AHEAD_S)
-        self._waiting.append(rows)
-        return self.advance(max(clock, self._clock))
+            self._dated = True
+            self._no_rows = present_rows(Fixes.none(), [], self.site, dated=True)
+        final, before = self._stream.until, self.clock
+        refuted = self.stream_clock.hear(rows, final, arrival)
+        if self.clock < before:
+            log.warning(f"All clocks went back {before - self.clock:,.0f} s. Tracking follows.")
+            self._known = self.learned()
+            self._stream, final = self._new_stream(), -math.inf
+        if refuted or self.clock < before:
+            self.early += self._dropped(self._is_far_ahead, "from the future")
+        self._waiting.append(rows.where(rows.time > final))
+        self.late += self._set_aside(rows.where(rows.time <= final), "late")
+        if before < NEVER_SET_S < self.clock:
+            self.late += self._dropped(lambda time: time < NEVER_SET_S / 2, "late")
+        return self.advance(self.clock)
 
     def advance(self, time: float) -> pl.DataFrame:
         """Move the clock on to a time in seconds, as when nothing is heard."""
         if not time < math.inf:
             raise InputError(f"Cannot advance to {time}. Use flush() at the end of the readings.")
-        self._clock = max(self._clock, time)
-        if self._clock == -math.inf:
+        self.stream_clock.advance(time)
+        if self.clock == -math.inf:
             return self._no_rows
-        final = np.array(math.nextafter(self._clock - self._lateness_s, -math.inf))
+        final = np.array(math.nextafter(self.clock - self._lateness_s, -math.inf))
         return self._release(multiple_until(final, self._interval_s))
+
+    def pause(self) -> pl.DataFrame:
+        """Return the rows up to the clock, as when a replay has stopped for a while."""
+        self.stream_clock.settle()
+        return self.advance(self.clock + self._lateness_s + self._interval_s)
 
     def flush(self) -> pl.DataFrame:
         """Return the remaining rows, up to the last reading, without waiting for late ones."""
@@ -157,18 +172,26 @@ class Tracker:
         devices, fixes = self._stream.step(readings, until)
         return present_rows(fixes, devices, self.site, dated=self._dated)
 
-    def _drop_ahead_of(self, time: float) -> None:
+    def _new_stream(self) -> Stream:
+        stage = replace(self._stage, prior=prior) if (prior := self._known.signal) else self._stage
+        return Stream(stage, interval_s=self._interval_s, away_after_s=self._away_after_s)
+
+    def _is_far_ahead(self, time: Floats) -> Bools:
+        return time > self.clock + self._lateness_s + _FAR_AHEAD_S
+
+    def _dropped(self, is_faulty: Callable[[Floats], Bools], fault: str) -> int:
+        count = 0
         for i, rows in enumerate(self._waiting):
-            if (ahead := rows.time > time).any():
-                self.early += self._set_aside(rows.where(ahead), "from the future")
-                self._reached[rows.anchor[ahead]] = -np.inf
-                self._waiting[i] = rows.where(~ahead)
+            if (faulty := is_faulty(rows.time)).any():
+                count += self._set_aside(rows.where(faulty), fault)
+                self._waiting[i] = rows.where(~faulty)
+        return count
 
     def _set_aside(self, rows: Rows, fault: str) -> int:
-        for anchor in set(rows.anchor.tolist()) - self._warned:
-            self._warned.add(anchor)
-            name = self.anchor_ids[anchor]
-            log.warning(
-                f"Readings of anchor {name!r} are {fault}, and are not used. Check its clock."
-            )
+        """Blame the anchor only if it is alone. No device is named, since ids may be private."""
+        anchors = {self.anchor_ids[anchor] for anchor in rows.anchor.tolist()}
+        culprit = f"anchor {min(anchors)!r}" if len(anchors) == 1 else "a sender"
+        if anchors and culprit not in self._warned:
+            self._warned.add(culprit)
+            log.warning(f"Readings of {culprit} are {fault}, and are not used. Check its clock.")
         return len(rows.time)

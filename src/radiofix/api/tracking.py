@@ -10,6 +10,7 @@ from radiofix.api.cluster import workers
 from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for
 from radiofix.api.jobs import Job
 from radiofix.api.naming import under_pseudonyms
+from radiofix.core.alignment import warn_of_strays, without_strays
 from radiofix.core.durations import Duration, seconds
 from radiofix.core.errors import InputError
 from radiofix.core.packets import WINDOW_S
@@ -52,7 +53,7 @@ def track(  # type: ignore[misc]
     date_order: DateOrder | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame | None:
-    """Turn readings into a track: `time, device, x, y, floor, radius, zone`.
+    """Turn readings into a track: `time, device, x, y, floor, radius, zone, last_heard`.
 
     Args:
         readings: Paths or data frames with `time, device, anchor, rssi` and optionally `packet`.
@@ -109,6 +110,8 @@ def track(  # type: ignore[misc]
     with workers(cluster, executor) as spread:
         strangers = Strangers(known.anchor_ids, expected=bool(known.survey))
         traffic = read_traffic(readings, dialect, strangers, align_clocks=not live)
+        if live and not traffic.lone:
+            traffic = without_strays(traffic, warn_of_strays)
         if traffic.lone and (times or interval_s):
             raise InputError("Scans without time get a row each, so --at and --every do not apply.")
         steps = steps_for(readings, motion, dialect) if settings.method in MOTION_METHODS else None

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from radiofix.core.arrays import Bools
 from radiofix.core.clocks import Clocks, estimate_clocks
 from radiofix.core.errors import counted, log
 from radiofix.core.readings import NO_PACKET
 from radiofix.core.rows import Rows
 from radiofix.core.shared_packets import Sightings, drawn_from
 from radiofix.core.sorting import sort
+from radiofix.core.stray_times import Stray, first_stray
 from radiofix.core.traffic import Traffic
 
 _TOLERATED_S = 0.5
 _FEWEST_READINGS, _USUAL_SHARE_SHARED = 10, 0.3
-_FAR_S, _NEVER_SET_S = 600.0, 365 * 86_400.0
 
 
 def on_one_clock(traffic: Traffic) -> Traffic:
@@ -25,14 +25,26 @@ def on_one_clock(traffic: Traffic) -> Traffic:
         clocks = clocks_of(traffic)
         clocks.warn(traffic.anchor_ids)
         traffic = corrected(traffic, clocks)
-    if not (apart := _far_from_the_others(traffic)).any():
-        return traffic
-    names = ", ".join(repr(traffic.anchor_ids[a]) for a in np.flatnonzero(apart))
+    return without_strays(traffic, warn_of_strays)
+
+
+def without_strays(
+    traffic: Traffic, tell: Callable[[tuple[str, ...], int, float], None]
+) -> Traffic:
+    """Set aside what lies far from all else. `tell` gets whose, how many, and how far ahead."""
+    while stray := first_stray(traffic):
+        before, traffic = traffic.count, _without(traffic, stray)
+        tell(
+            tuple(compress(traffic.anchor_ids, stray.anchors)), before - traffic.count, stray.off_s
+        )
+    return traffic
+
+
+def warn_of_strays(anchors: tuple[str, ...], count: int, ahead_s: float) -> None:
     log.warning(
-        f"Set aside {counted(int(traffic.heard[0, apart].sum()), 'reading')} of {names}, which lie "
-        "far in time from all the others. Check the clock."
+        f"Set aside {counted(count, 'reading')} of {', '.join(map(repr, anchors))}, which lie far "
+        f"{'after' if ahead_s > 0 else 'before'} all the others. Check the clock."
     )
-    return without(traffic, apart)
 
 
 def _may_disagree(traffic: Traffic) -> bool:
@@ -52,10 +64,8 @@ def clocks_of(traffic: Traffic) -> Clocks:
     return estimate_clocks(*sample, len(traffic.anchor_ids))
 
 
-def without(traffic: Traffic, anchors: Bools) -> Traffic:
-    if not anchors.any():
-        return traffic
-    return _changed(traffic, lambda rows: rows.where(~anchors[rows.anchor]))
+def _without(traffic: Traffic, stray: Stray) -> Traffic:
+    return _changed(traffic, lambda rows: rows.where(~stray.holds(rows.time, rows.anchor)))
 
 
 def corrected(traffic: Traffic, clocks: Clocks) -> Traffic:
@@ -82,17 +92,3 @@ def _sightings(traffic: Traffic) -> Iterator[Sightings]:
 def _changed(traffic: Traffic, change: Callable[[Rows], Rows]) -> Traffic:
     parts: Iterable[Rows] = (change(Rows.of(batch())) for batch in traffic.batches)
     return sort(parts, whole=len(traffic.batches) == 1)
-
-
-def _far_from_the_others(traffic: Traffic) -> Bools:
-    """Find the few anchors that recorded about as long as the rest, but at quite another time."""
-    _, first, last = traffic.heard
-    if (heard := first <= last).sum() < 3:
-        return np.zeros(len(first), bool)
-    begin, end = np.median(first[heard]), np.median(last[heard])
-    gap = np.where(heard, np.maximum(first - end, begin - last), 0)
-    apart: Bools = (gap > _NEVER_SET_S) | (
-        (gap > _FAR_S) & (np.abs(last - first - (end - begin)) < 0.2 * (end - begin))
-    )
-    # Many anchors at another time are another recording, not a wrong clock.
-    return apart if apart.sum() <= max(1, heard.sum() // 10) else np.zeros_like(apart)

@@ -5,7 +5,7 @@ into groups, and one robust least-squares fit then gives every clock an offset a
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,11 +14,13 @@ from radiofix.core.arrays import Bools, Codes, Floats, Ints
 from radiofix.core.clock_links import NEAR_S, link_clocks
 from radiofix.core.errors import counted, log
 from radiofix.core.shared_packets import Matches, shared_packets
+from radiofix.core.witnesses import NEVER_SET_S
 
 NOTABLE_S = 1.0
 _USUAL_DRIFT, _LARGEST_DRIFT = 1e-4, 1e-2
 _SCALES_S = 2.0 * 0.4 ** np.arange(9)
-NEVER_SET_S = 1e9  # A clock before 2001, beside one after it, has counted from 1970.
+_ONE_PACKET_S = 0.1
+_MATCHES_ABOUT, _RIGHT_SHARE = 16, 0.25
 _NAMED = 3
 
 
@@ -31,6 +33,8 @@ class Clocks:
     centre_s: Floats  # The middle of its shared packets, by its own clock.
     reach_s: Floats  # How far these lie to either side.
     estimated: Bools  # False where it shares too little, and is left as it is.
+    # For a clock that was wrong only at times: when it became right and wrong, by turns.
+    right: dict[int, Floats] = field(default_factory=dict)
 
     def offset_at(self, anchor: int | Codes, time: float | Floats) -> Floats:
         """Return how many seconds ahead an anchor is when its own clock shows `time`."""
@@ -41,7 +45,12 @@ class Clocks:
 
     def corrected(self, time: Floats, anchor: Codes) -> Floats:
         """Return the times by the common clock."""
-        return time - self.offset_at(anchor, time) if self.estimated.any() else time
+        if not self.estimated.any():
+            return time
+        offset_s = self.offset_at(anchor, time)
+        for own, edges in self.right.items():
+            offset_s[(anchor == own) & (np.searchsorted(edges, time) % 2 == 1)] = 0
+        return time - offset_s
 
     @property
     def worst_s(self) -> Floats:
@@ -74,10 +83,8 @@ def estimate_clocks(
     estimated = np.zeros(anchors, bool)
     if anchors > 1:
         shared = shared_packets(time, device, anchor, packet, anchors)
-        usable = packet >= 0
-        heard = np.maximum(np.bincount(anchor[usable], minlength=anchors), 1)
-        mean_s = np.bincount(anchor[usable], time[usable], anchors) / heard
-        group, offset_s, matches = link_clocks(shared, mean_s)
+        heard = np.bincount(anchor[packet >= 0], minlength=anchors)
+        group, offset_s, matches = link_clocks(shared, heard)
         estimated = np.bincount(group)[group] > 1
     if estimated.any():
         first_s, last_s = np.where(estimated, np.inf, 0.0), np.where(estimated, -np.inf, 0.0)
@@ -91,9 +98,32 @@ def estimate_clocks(
             offset_s[own], drift[own] = _against_median(
                 offset_s[own], drift[own], centre_s[own], reach_s[own].max()
             )
-    return Clocks(
+    clocks = Clocks(
         offset_s=offset_s, drift=drift, centre_s=centre_s, reach_s=reach_s, estimated=estimated
     )
+    return replace(clocks, right=_right_as_stamped(clocks, shared)) if estimated.any() else clocks
+
+
+def _right_as_stamped(clocks: Clocks, matches: Matches) -> dict[int, Floats]:
+    """Find where a corrected clock agreed with the others as it stood, as before it stepped."""
+    from scipy.ndimage import uniform_filter1d
+
+    anchor = np.concatenate((matches.a, matches.b)).astype(np.int32)
+    stamped = np.concatenate((matches.time_a, matches.time_b))
+    corrected = clocks.corrected(stamped, anchor)
+    others = np.roll(corrected, len(matches.a))
+    was_right = np.abs(stamped - others) < _ONE_PACKET_S
+    moved = np.abs(corrected - stamped) > 2 * _ONE_PACKET_S
+    telling = moved & (was_right | (np.abs(corrected - others) < _ONE_PACKET_S))
+    right = {}
+    for own in np.flatnonzero(np.bincount(anchor, moved & was_right) > 1).tolist():
+        rows = np.flatnonzero(telling & (anchor == own))
+        rows = rows[np.argsort(stamped[rows])]
+        # Among its neighbours in time, since an id can repeat at the same moment by chance.
+        share = uniform_filter1d(was_right[rows].astype(float), _MATCHES_ABOUT, mode="reflect")
+        turns = np.flatnonzero(np.diff(share >= _RIGHT_SHARE, prepend=False))
+        right[own] = np.append(-np.inf, stamped[rows])[turns]
+    return right
 
 
 def _fitted(matches: Matches, rough_s: Floats, centre_s: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,8 @@ import threading
 import time
 from collections.abc import Sequence
 
-PROBATION_S = 3.0
+from radiofix.core.witnesses import PROBATION_S
+
 _SLEW_S = 0.25  # A smaller difference is NTP's steering, and is followed at once.
 
 

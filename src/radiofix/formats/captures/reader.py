@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from radiofix.core.arrays import Bools, Codes, Floats, Ints
-from radiofix.core.clocks import NEVER_SET_S, Clocks, estimate_clocks
+from radiofix.core.clocks import Clocks, estimate_clocks
 from radiofix.core.errors import InputError, and_others, counted, log
 from radiofix.core.ids import Labels
 from radiofix.core.parallel import in_parallel
@@ -17,6 +17,7 @@ from radiofix.core.readings import NO_PACKET, WEAKEST_DBM
 from radiofix.core.rows import Rows
 from radiofix.core.shared_packets import Sightings, drawn_from
 from radiofix.core.shelf import Shelf
+from radiofix.core.witnesses import NEVER_SET_S
 from radiofix.formats.captures.containers import Container, Places
 from radiofix.formats.captures.frames import BAD_CHECKSUM, GOOD, MALFORMED, NO_SENDER, decode
 from radiofix.formats.captures.naming import anchors_of
