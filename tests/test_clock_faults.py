@@ -67,7 +67,7 @@ def test_in_a_stream_no_good_reading_is_lost_or_kept_waiting(culprit, seed):
         assert second - 4 <= tracker.final_until <= second
     ana = pl.concat(found).filter(device="ana")
     assert ana["time"].to_list() == (T0 + np.arange(len(ana))).tolist()
-    assert (ana["last_heard"] >= ana["time"] - 1).all()
+    assert (ana["silence"] <= 1).all()
     assert tracker.late + tracker.early <= (rows["time"] != rows["arrival"]).sum()
 
 

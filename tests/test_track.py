@@ -25,7 +25,7 @@ def rows():
 def test_at_gives_one_row_for_each_asked_in_its_order(rows, method, caplog):
     at = pl.DataFrame({"time": [120.0, 5000, 110.5, 120, 110], "device": [*["tag"] * 4, "ghost"]})
     track = radiofix.track(rows, site=site_of(), method=method, at=at)
-    assert track.columns == ["time", "device", "x", "y", "floor", "radius", "zone"]
+    assert track.columns == ["time", "device", "x", "y", "floor", "radius", "zone", "silence"]
     assert_frame_equal(track.select("time", "device"), at)
     assert track["x"].is_null().to_list() == [False, True, False, False, True]
     assert track.row(0) == track.row(3)

@@ -61,7 +61,7 @@ def spans(track, site):
 def test_a_visit_lasts_from_the_first_reading_to_the_last(anchors, options):
     rows, site = comings_and_goings(anchors)
     found = spans(radiofix.track(rows, site=site, **options), site) - 1.7e9
-    assert_allclose(found, [(20, 199), (335, 399), (700, 700)])
+    assert_allclose(found, [(20, 199), (335, 399), (700, 700)], atol=1e-3)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
@@ -77,17 +77,17 @@ def test_a_dated_track_carries_when_its_device_was_last_heard(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("live", [False, True])
-def test_a_track_without_last_heard_still_gives_visits(live):
+def test_a_track_without_silence_still_gives_visits(live):
     rows, site = comings_and_goings(CORNERS)
     site = site.model_copy(update={"floors": ()})
-    track = radiofix.track(rows, site=site, live=live).drop("last_heard")
+    track = radiofix.track(rows, site=site, live=live).drop("silence")
     assert_allclose(spans(track, site) - 1.7e9, [(20, 199), (335, 399), (700, 700)], atol=11)
 
 
 @pytest.mark.parametrize("anchors", [SMALL, dict(list(SMALL.items())[:2])], ids=len)
-def test_without_last_heard_a_radius_at_its_most_costs_no_heard_time(anchors):
+def test_without_silence_a_radius_at_its_most_costs_no_heard_time(anchors):
     rows, site = comings_and_goings(anchors)
-    found = spans(radiofix.track(rows, site=site, live=True).drop("last_heard"), site) - 1.7e9
+    found = spans(radiofix.track(rows, site=site, live=True).drop("silence"), site) - 1.7e9
     assert all(any(a - 9 <= t <= b + 9 for a, b in found) for t in (20, 199, 335, 399, 700))
 
 

@@ -9,7 +9,7 @@ _CLEARLY = 1.5
 
 
 def completed(heard: Floats, device: Codes, time: Floats, xy: Floats, radius: Floats) -> Floats:
-    """Fill the gaps in `last_heard`, for rows in order of device and time.
+    """Fill the gaps in `heard`, for rows in order of device and time.
 
     A row that leads up to a first reading gets that reading's time.
     """

@@ -45,7 +45,7 @@ class Job:
         if lone := traffic.lone:
             scans = Labels.each(scan_names(0, len(lone.codes)))
             fixes, _ = self.at(traffic, None, scans, np.zeros(len(lone.codes)))
-            fixes.moments.time[:] = fixes.last_heard[:] = np.nan
+            fixes.moments.time[:] = np.nan
             yield track_table(fixes, id_column("device", lone), site, dated=False)
         elif times:
             known = traffic.device_ids(like=times.device.names if times.device else None)

@@ -53,7 +53,7 @@ def track(  # type: ignore[misc]
     date_order: DateOrder | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame | None:
-    """Turn readings into a track: `time, device, x, y, floor, radius, zone, last_heard`.
+    """Turn readings into a track: `time, device, x, y, floor, radius, zone, silence`.
 
     Args:
         readings: Paths or data frames with `time, device, anchor, rssi` and optionally `packet`.

@@ -14,7 +14,18 @@ from radiofix.formats.headers import Header
 from radiofix.formats.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION
 
 _ENCODINGS = ["utf-8", "windows-1252"]  # after a byte-order mark, which also tells UTF-16
-_NUMBERS = ("time", "rssi", "x", "y", "radius", *ACCELEROMETER, *GYROSCOPE, *COMPASS, *ROTATION)
+_NUMBERS = (
+    "time",
+    "rssi",
+    "x",
+    "y",
+    "radius",
+    "silence",
+    *ACCELEROMETER,
+    *GYROSCOPE,
+    *COMPASS,
+    *ROTATION,
+)
 _TYPES = dict.fromkeys(_NUMBERS, pl.Float64) | {"packet": pl.Int64}
 _SURPLUS_CELLS = 32  # beyond the header's, that are checked to be empty
 

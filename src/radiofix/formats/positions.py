@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from radiofix.core.tracks import Tracks
 from radiofix.formats.columns import Schema
 from radiofix.formats.files import Source, Sources, listed
 from radiofix.formats.sources import read_table, read_tables
-from radiofix.formats.table import LINE, Table
+from radiofix.formats.table import Table
 from radiofix.formats.times import Clock, Dialect, read_time
 
 _ROWS_AT_ONCE = 1_100_000  # A spreadsheet's rows, so that all its dates tell their order together.
@@ -24,7 +23,7 @@ TIMES = Schema("times", ("time",), ("device",), orders=(("time",), ("time", "dev
 TRUTH = Schema(
     "truth", ("x", "y"), ("time", "device", "floor"), orders=(_PLACED, (*_PLACED, "floor"))
 )
-TRACK = Schema("track", ("x", "y"), ("time", "device", "floor", "radius", "lastheard"))
+TRACK = Schema("track", ("x", "y"), ("time", "device", "floor", "radius", "silence"))
 PATH = Schema("path", ("x", "y"), ("part",), orders=(("x", "y"),))
 
 
@@ -70,19 +69,10 @@ def _positions(
             xy=table.points(required=False),
             floor=floor if floor.names else None,
             radius=table.metres("radius", required=False) if "radius" in table else None,
-            last_heard=_last_heard(table, dialect) if "lastheard" in table else None,
+            last_heard=times.time - table.numbers("silence") if "silence" in table else None,
         )
     if not total:
         raise InputError(f"{first} has no rows.")
-
-
-def _last_heard(table: Table, dialect: Dialect) -> Floats:
-    """It is spelt as the time is, and is empty before a device's first reading."""
-    filled, seconds = table.frame["lastheard"].is_not_null(), np.full(len(table), np.nan)
-    cells = table.frame.select(LINE, time="lastheard").filter(filled)
-    own = replace(table, frame=cells, units={"time": table.units.get("time")}, rest=pl.DataFrame())
-    seconds[filled.to_numpy()] = read_time(own, dialect).seconds
-    return seconds
 
 
 def _optional(table: Table, column: str) -> Labels:
@@ -103,8 +93,8 @@ def read_path(source: Source) -> list[Floats]:
 
 def time_column(seconds: Floats, *, dated: bool) -> pl.Series:
     if dated:
-        microseconds = pl.Series("time", np.round(seconds * 1e6), nan_to_null=True).cast(pl.Int64)
-        return microseconds.cast(pl.Datetime("us", "UTC"))
+        microseconds = np.round(seconds * 1e6).astype(np.int64)
+        return pl.Series("time", microseconds).cast(pl.Datetime("us", "UTC"))
     return pl.Series("time", seconds, nan_to_null=True)
 
 

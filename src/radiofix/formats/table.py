@@ -24,7 +24,7 @@ _ODD = re.compile("[^!-&(-~]")  # in an id: a space, an apostrophe, or no plain 
 _SPELLED_UNITS = {"metres": "m", "meters": "m", "feet": "ft"}
 # One of radiofix's tables often serves as another: a survey as a truth, or a track as times.
 _OWN_COLUMNS = {*("time", "device", "anchor", "rssi", "packet", "x", "y", "z", "floor")}
-_OWN_COLUMNS |= {"radius", "zone", "last_heard", "randomised"}
+_OWN_COLUMNS |= {"radius", "zone", "silence", "randomised"}
 _NOT_NEEDED = Reason("column", "not needed here", DEBUG)
 _UNKNOWN = Reason("column", "of no use here", INFO)
 

@@ -20,7 +20,9 @@ def track_table(fixes: Fixes, device: pl.Series, site: Site, *, dated: bool) -> 
             id_column("floor", Labels(site.floor_ids, np.maximum(fixes.floor, -1))),
             metres_column("radius", fixes.radius),
             id_column("zone", Labels(tuple(zone.id for zone in site.zones), fixes.zone)),
-            time_column(fixes.last_heard, dated=dated).alias("last_heard"),
+            pl.Series(
+                "silence", np.round(fixes.moments.time - fixes.last_heard, 3), nan_to_null=True
+            ),
         ]
     )
 
