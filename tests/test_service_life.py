@@ -104,7 +104,7 @@ def test_an_old_data_folder_opens_whole_though_the_clock_is_a_year_on(site, tmp_
         time.sleep(0.3)
         assert service.table("readings").equals(pl.concat(stays).drop("x", "y"))
         tracks = service.table("tracks")
-        assert tracks["x"].equals(track["x"]) and tracks["last_heard"].is_null().all()
+        assert tracks["x"].equals(track["x"]) and tracks["silence"].is_null().all()
         assert status(service)["calibration"].startswith("A bayes model")
         assert "On 5 held-out places" in recalibrate(service)["summary"]
         assert service.http.get("/healthz").is_success

@@ -76,7 +76,7 @@ NUMBERS = st.floats(allow_nan=False) | st.integers(-(10**13), 10**13).map(lambda
 @given(st.lists(st.tuples(st.none() | NUMBERS, st.none() | st.text()), max_size=5), st.data())
 def test_packing_is_exact_and_notices_any_changed_byte(rows, data):
     table = pl.DataFrame(rows, {"number": pl.Float64, "text": pl.String}, orient="row")
-    content = pack(table, {"note": "\n"})
+    content = pack(table, {"note": "\n"}, tight=data.draw(st.booleans()))
     found, about = unpack(content)
     assert (repr(found.rows()), found.schema, about) == (repr(rows), table.schema, {"note": "\n"})
     changed = bytearray(content)

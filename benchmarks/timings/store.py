@@ -42,7 +42,7 @@ def _home(count: int, a_second: float, folder: Path | None = None) -> tuple[pl.D
 def store_size() -> Table:
     """Bytes a reading, with the live track's rows, when each reading is a write."""
     table = []
-    for name, a_second in {"5 a second": 5, "one in 3 s": 1 / 3, "one in 20 s": 1 / 20}.items():
+    for name, a_second in {"5 a second": 5, "one in 3 s": 1 / 3, "one in 6 s": 1 / 6}.items():
         rows, site = _home(max(_SIZED_AT[-1], int(7200 * a_second)), a_second)
         row = {"Readings": name}
         for count in _SIZED_AT:

@@ -80,7 +80,8 @@ def insert(db: sqlite3.Connection, number: int, block: Block) -> None:
     # From one second to the next, a device's track row hardly changes.
     ordered = rows.sort("device", maintain_order=True) if kind.endswith("tracks") else rows
     stored = rows["stored"].min() if "stored" in rows else None
-    content = padded(pack(ordered, about | {"block": number, "kind": kind}))
+    about = about | {"block": number, "kind": kind}
+    content = padded(pack(ordered, about, tight=kind == "tracks"))
     db.execute("INSERT INTO blocks VALUES (?, ?, ?, ?)", (number, kind, stored, content))
     if kind in HISTORY:
         seconds = np.unique(np.floor(rows["time"].to_numpy()))

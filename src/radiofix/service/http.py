@@ -35,7 +35,7 @@ _STATIC = Path(__file__).with_name("static")
 _STATUS = {InputError: 422, Overloaded: 429, StoreFailed: 507}
 _COLUMNS = {
     "readings": ("time", "device", "anchor", "rssi"),
-    "tracks": ("time", "device", "x", "y", "floor", "radius", "zone", "last_heard"),
+    "tracks": ("time", "device", "x", "y", "floor", "radius", "zone", "silence"),
 }
 _ROWS_A_PART = 50_000
 _POLL_S, _KEEP_ALIVE_POLLS = 0.02, 500
