@@ -209,3 +209,11 @@ def test_every_real_frame_agrees_with_tshark(needs_data):
 def test_captures_with_clocks_apart_track_as_well_as_the_table(store):
     table_m, captures_m, _ = store_errors_m(store, seed=0).values()
     assert captures_m == pytest.approx(table_m, rel=0.05)
+
+
+@pytest.mark.parametrize("ids", [None, ["door", "till"], ["elsewhere"]])
+def test_captures_of_one_name_in_two_folders_are_two_anchors(ids):
+    files = [
+        (f"{s}/lab_2024-03-0{day}.pcap", w.pcap(ONE)) for s in ("door", "till") for day in "12"
+    ]
+    assert read_captures(files, ids).anchors.names == ("door", "till")

@@ -168,7 +168,9 @@ class Tracker:
             due = rows.where(rows.time <= until)
             if len(due):
                 readings = due.sorted().readings
-                warn_of_repeats(len(due) - len(readings.time))
+                if (repeats := len(due) - len(readings.time)) and "repeats" not in self._warned:
+                    self._warned.add("repeats")
+                    warn_of_repeats(repeats)
         devices, fixes = self._stream.step(readings, until)
         return present_rows(fixes, devices, self.site, dated=self._dated)
 

@@ -13,7 +13,7 @@ import shapely
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from radiofix.core.errors import suggestion
-from radiofix.core.ids import id_key
+from radiofix.core.ids import id_key, tidy
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 _SPELLED_UNITS = {"centim": "cm", "millim": "mm", "feet": "ft", "foot": "ft"}
@@ -41,6 +41,7 @@ def _known_timezone(name: str) -> str:
 
 
 Id = Annotated[str, Field(min_length=1)]
+FloorId = Annotated[str, AfterValidator(tidy), Field(min_length=1)]
 Line = Annotated[tuple[Point, ...], Field(min_length=2)]
 Ring = Annotated[tuple[Point, ...], Field(min_length=3), AfterValidator(_enclosing_area)]
 
@@ -63,7 +64,7 @@ class PlanImage(_Part):
 
 
 class Floor(_Part):
-    id: Id
+    id: FloorId
     outline: Ring
     elevation: float | None = None
     obstacles: tuple[Ring, ...] = ()
@@ -79,13 +80,13 @@ class Anchor(_Part):
     x: float
     y: float
     z: float | None = None
-    floor: Id | None = None
+    floor: FloorId | None = None
 
 
 class Zone(_Part):
     id: Id
     outline: Ring
-    floor: Id | None = None
+    floor: FloorId | None = None
 
 
 class Device(_Part):

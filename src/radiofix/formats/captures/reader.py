@@ -18,7 +18,7 @@ from radiofix.core.rows import Rows
 from radiofix.core.shared_packets import Sightings, drawn_from
 from radiofix.core.shelf import Shelf
 from radiofix.core.witnesses import NEVER_SET_S
-from radiofix.formats.captures.containers import Container, Places
+from radiofix.formats.captures.containers import Container, Interface, Places
 from radiofix.formats.captures.frames import BAD_CHECKSUM, GOOD, MALFORMED, NO_SENDER, decode
 from radiofix.formats.captures.naming import anchors_of
 
@@ -42,8 +42,9 @@ class _Heard(NamedTuple):
 
 class _File(NamedTuple):
     name: str
-    anchors: list[str]  # of each interface
+    interfaces: list[Interface]
     parts: list[Callable[[], _Heard]]
+    anchors: Sequence[str] = ()  # of each interface, known once all files have been added
 
 
 class Captures:
@@ -69,13 +70,17 @@ class Captures:
             self._access_points.update(senders)
             self._aside.update(statuses)
         self._aside[_FOREIGN] += container.foreign
-        anchors = anchors_of(name, container.interfaces, self._anchor_ids)
-        self._files.append(_File(name, anchors, parts))
+        self._files.append(_File(name, container.interfaces, parts))
 
     def rows(self, *, align_clocks: bool = True) -> Iterator[Rows]:
         """Yield what visitors sent."""
         if not self._files:
             return
+        names = self.names
+        self._files = [
+            file._replace(anchors=anchors_of(file.name, file.interfaces, self._anchor_ids, names))
+            for file in self._files
+        ]
         anchors = Labels.joined([Labels.each(file.anchors) for file in self._files]).names
         clocks = self._clocks(anchors) if align_clocks and anchors else None
         access_points = np.fromiter(self._access_points, np.int64)
