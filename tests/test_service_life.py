@@ -133,6 +133,7 @@ def test_damage_is_named_and_the_rest_is_served(site, tmp_path):
         file.seek(file.seek(0, 2) // 8192 * 4096)
         file.write(bytes(1000))
     (data / "learned.model").write_bytes((data / "learned.model").read_bytes()[:300])
+    (data / "lock").write_bytes(bytes(1000))
     with Service(site, data) as service:
         assert 0.8 * len(rows) < len(service.table("readings")) < len(rows)
         wait_for(lambda: "held-out" in status(service)["calibration"])

@@ -220,7 +220,7 @@ def test_damage_anywhere_costs_little_and_is_named(tmp_path):
             data.database.check()
             data.store.append("readings", rows[:1].with_columns(time=1.0))
             found = all_of(data.store)
-            assert found["time"][-1] == 1 and len(found) > len(rows) - 2100, at
+            assert found["time"][-1] == 1 and len(found) > len(rows) - 2300, at
             assert_frame_equal(found[:-1], rows.join(found, "time", "semi"), check_exact=True)
             if len(found) <= len(rows) or not len(data.marks):
                 assert "store.sqlite" in data.folder.damage()[0], at

@@ -1,5 +1,6 @@
 """The service's folder: only one service uses it, and damage found in it stays on record."""
 
+import os
 import sqlite3
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,6 +17,8 @@ class DataFolder:
         self.path, self._unwritten = path, list[str]()
         try:
             path.mkdir(0o700, parents=True, exist_ok=True)
+            with suppress(OSError):
+                os.truncate(path / "lock", 0)  # No stray content may keep the service out.
             # SQLite's lock works on every system, and ends with the process, however that ends.
             self._lock = sqlite3.connect(path / "lock", timeout=0, check_same_thread=False)
         except (OSError, sqlite3.Error) as error:

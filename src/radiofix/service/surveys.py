@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -10,16 +11,19 @@ import shapely
 
 from radiofix.api.tracking import track
 from radiofix.core.errors import InputError
+from radiofix.core.ids import Labels
 from radiofix.core.layout import Layout, polygon
 from radiofix.core.site import Site
 from radiofix.methods.model import Model
+from radiofix.radio.signal_model import SignalModel
 from radiofix.service.marks import Mark
 
 _BEYOND_OUTLINE_M, _BEYOND_ANCHORS_M = 2.0, 10.0
 _FOLDS = 4
-# A mark is wrong if its signals put it this far off, and this many times as far as is usual.
-_WRONG_M, _WRONG_TIMES = 3.0, 3.0
-_USUAL_M = 2.5  # where there are too few marks to tell
+_DOUBTED_M = 4.0
+_WRONG_CHI2 = 12.0  # A right mark's misfit is chi-squared with two or three degrees: 99% are less.
+_WRONG_TIMES = 3.0  # the usual error, where no anchor has a position to work a misfit out from
+_PLACES_A_SIDE = 30
 _OTHER_FLOOR_M = 5.0
 
 Learn = Callable[[Sequence[Mark]], Model]
@@ -82,22 +86,45 @@ def held_out_m(marks: Sequence[Mark], learn: Learn) -> dict[int, float]:
     return errors
 
 
+def misfit(model: Model, mark: Mark) -> float:
+    """Return how much worse a mark's levels fit its place than the best one, as a chi-squared."""
+    layout = model.layout()
+    signal = model.signal or SignalModel.assumed(layout)
+    levels = mark.readings.group_by("anchor").agg(pl.median("rssi"), pl.len())
+    anchor = Labels.each(tuple(levels["anchor"])).codes_in(layout.anchor_ids)
+    levels, anchor = levels.filter(anchor >= 0), anchor[anchor >= 0]
+    if not len(anchor):
+        return 0.0
+    places: list[tuple[float, ...]] = [(mark.x, mark.y, layout.floor_ids.index(mark.floor))]
+    for floor, box in enumerate(layout.bounds):
+        places += product(*np.linspace(box[:2], box[2:], _PLACES_A_SIDE).T, [floor])
+    at = np.array(places)
+    expected = signal.expected_dbm(*signal.terms(layout, at[:, :2], at[:, 2].astype(np.int32)))
+    residual = levels["rssi"].to_numpy() - expected[:, anchor]
+    weight = 1 / (signal.shadow_db2 + signal.fading_db2 / levels["len"].to_numpy())
+    power = np.average(residual, axis=1, weights=weight)  # The device's own is not known.
+    chi2 = (residual - power[:, None]) ** 2 @ weight
+    return float(chi2[0] - chi2.min())
+
+
 def wrong_marks(marks: Sequence[Mark], learn: Learn) -> dict[int, float]:
     """Return the errors of the marks that are not where their signals are.
 
     One wrong mark spoils the model that would judge another. So the worst are all set aside, and
-    each comes back if the model of the rest places it about as well as it places those.
+    each comes back if the model of the rest can explain it.
     """
     errors = held_out_m(marks, learn)
-    worst = sorted(errors, key=errors.__getitem__, reverse=True)[: -(-len(marks) // 3)]
-    doubted = {id: errors[id] for id in worst if errors[id] > _WRONG_M}
+    doubted = set(sorted(errors, key=errors.__getitem__, reverse=True)[: -(-len(marks) // 3)])
     while doubted:
         trusted = [mark for mark in marks if mark.id not in doubted]
-        usual = list(held_out_m(trusted, learn).values())
-        usual_m = float(np.mean(usual)) if len(usual) >= _FOLDS else _USUAL_M
-        errors = errors_m(learn(trusted), [mark for mark in marks if mark.id in doubted])
-        wrong = {id: m for id, m in errors.items() if m > max(_WRONG_M, _WRONG_TIMES * usual_m)}
+        model, judged = learn(trusted), {mark.id: mark for mark in marks if mark.id in doubted}
+        wrong = {id: m for id, m in errors_m(model, [*judged.values()]).items() if m > _DOUBTED_M}
+        if model.survey:
+            usual_m = np.median([*errors.values()]) if len(trusted) >= _FOLDS else math.inf
+            wrong = {id: m for id, m in wrong.items() if m > _WRONG_TIMES * usual_m}
+        else:
+            wrong = {id: m for id, m in wrong.items() if misfit(model, judged[id]) > _WRONG_CHI2}
         if len(wrong) == len(doubted):
             return wrong
-        doubted = wrong
+        doubted = set(wrong)
     return {}
