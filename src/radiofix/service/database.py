@@ -9,7 +9,7 @@ from itertools import chain, count
 from typing import Any, TypeVar
 
 from radiofix.core.errors import InputError, log
-from radiofix.service import block_file, migration, pages
+from radiofix.service import block_file, pages
 from radiofix.service.block_file import SPAN_S, VERSION, Block
 from radiofix.service.data_folder import DataFolder, refusal
 from radiofix.service.errors import StoreFailed
@@ -176,8 +176,10 @@ class Database:
                 self._folder.report(f"{log_file.name} was damaged, and lost {lost} writes.")
         block_file.prepare(self._db)
 
-    def _upgraded(self, rows: Iterable[migration.Row]) -> Iterator[tuple[int, Block]]:
-        return enumerate(migration.migrated(rows, self._folder.report), start=1)
+    def _upgraded(self, rows: Iterable[tuple[int, Sequence[Any]]]) -> Iterator[tuple[int, Block]]:
+        from radiofix.service.migration import migrated  # It loads pyarrow.
+
+        return enumerate(migrated(rows, self._folder.report), start=1)
 
     def _recover(self) -> None:
         """Rebuild the file from every block that can still be found in it."""
