@@ -283,6 +283,12 @@ def test_a_damaged_store_of_version_1_gives_up_the_rest(tmp_path, at):
         assert data.folder.damage() or len(found) == len(rows)
 
 
+def test_a_batch_of_no_known_kind_is_counted_as_lost(tmp_path):
+    write_version_1(tmp_path, [("read\0\0\0\0", readings(5), T0)])
+    with opened(tmp_path) as data:
+        assert "1 write of some kind" in data.folder.damage()[0]
+
+
 def test_a_store_that_an_earlier_release_has_open_is_not_upgraded(tmp_path):
     with closing(sqlite3.connect(write_version_1(tmp_path, []))) as db:
         db.execute("SELECT * FROM batches").fetchall()

@@ -39,12 +39,12 @@ def migrated(
         if len(values) == 2 and values[0] in ("basis", "marked") and isinstance(values[1], str):
             settings[values[0]] = values[1]
         # A damaged file may yield a row twice.
-        if len(values) != 6 or values[1] not in _COLUMNS or number == latest:
+        if len(values) != 6 or number == latest:
             continue
         latest, (_, kind, first, last, stored, content) = number, values
-        table = _table(kind, first, last, content)
+        table = _table(kind, first, last, content) if kind in _COLUMNS else None
         if table is None or not isinstance(stored, int | float):
-            lost[kind] += 1
+            lost[kind if kind in _COLUMNS else "some kind"] += 1
         elif kind == "marks":
             # Its readings are added from the history, as a new mark's are.
             yield Block("mark", pl.DataFrame(), table.to_pylist()[0] | {"id": next(marks)})
