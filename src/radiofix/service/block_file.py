@@ -16,7 +16,7 @@ VERSION = 2
 HISTORY = ("readings", "tracks")
 # A block has a span for each such period that it has rows in, so a wild time widens no span.
 SPAN_S = 600
-_READINGS, _TRACK_ROWS, _TRACK_ROWS_A_DEVICE, _MOST_TRACK_ROWS = 1024, 4096, 100, 100_000
+_READINGS, _TRACK_ROWS, _TRACK_ROWS_A_DEVICE, _MOST_TRACK_ROWS = 1024, 4096, 100, 25_000
 _SCHEMA = f"""
 PRAGMA page_size = {PAGE};
 PRAGMA auto_vacuum = FULL;
