@@ -91,6 +91,14 @@ def test_uneven_anchors_are_learned_from_traffic():
     assert scores(uneven, site=hall()).mean < scores(even, site=hall()).mean + 0.3
 
 
+def test_learning_does_not_run_away_where_each_packet_reaches_one_anchor():
+    home = radiofix.simulate("home", duration="2h", seed=5)
+    lone = home.readings.sample(5000, seed=0, shuffle=True)
+    tracker = radiofix.Tracker(site=home.site, time_unit="s")
+    tracker.push(lone.with_columns(time=pl.int_range(5000) * 20.0))
+    assert tracker.learned().signal.shadow_db2 < 1.5 * lone["rssi"].var()
+
+
 def test_a_lopsided_survey_does_not_pull():
     places = [(x, y) for x in range(1, 21, 3) for y in range(1, 14, 3)]
 

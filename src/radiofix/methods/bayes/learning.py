@@ -38,10 +38,15 @@ def learn(
         visits = visits_in(stage, model, ticks, status, spread)
         if not visits.heard.any():
             break
-        model = fit_signal(
+        fitted = fit_signal(
             visits, stage.layout, stage.prior, model,
             mapped=_mapped(stage, visits), surveyed=False, steps=_STEPS_A_ROUND,
         ).model  # fmt: skip
+        # Where each packet reaches one anchor, ever weaker devices in ever deeper shadows explain
+        # the silences ever better. Stop before the levels are explained worse than by their mean.
+        if fitted.shadow_db2 > max(visits.level[visits.heard > 0].var(), model.shadow_db2):
+            break
+        model = fitted
     return model
 
 
