@@ -2,7 +2,6 @@
 
 import { byId, element } from "./dom.js";
 
-const CHOICE_STYLE = "pointer-events: auto; color: var(--navy); margin-top: 8px";
 let hiding;
 let warning = null; // Shown whenever nothing else is.
 let isTelling = false;
@@ -25,7 +24,7 @@ export function tell(text, { failure = false, choices = {} } = {}) {
       dismiss();
       action();
     };
-    return [" ", element("button", { onclick, style: CHOICE_STYLE }, label)];
+    return [" ", element("button", { onclick }, label)];
   };
   const buttons = Object.entries(choices).flatMap(button);
   show(failure ? "failure" : "", text, buttons.length && element("br"), ...buttons);
