@@ -18,8 +18,8 @@ os.environ["NUMBA_DISABLE_JIT"] = "1"
 import atheris
 
 with atheris.instrument_imports(include=["radiofix"]):
-    from radiofix.core.errors import InputError, log
-    from tests import capture_writer as w
+    from radiofix.errors import InputError, log
+    from tests.io import capture_writer as w
 
 _NEXT_FILE = b"NEXT"
 _LIMITS = ["-max_len=4096", "-timeout=10", "-rss_limit_mb=1500"]

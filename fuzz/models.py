@@ -17,8 +17,8 @@ import numpy as np
 import polars as pl
 
 from radiofix import InputError, Model, Site, calibrate
-from radiofix.core import site
-from radiofix.formats import archive
+from radiofix.io import model_file as archive
+from radiofix.site import schema as site
 
 _SEPARATOR = b"\n--\n"
 

@@ -5,8 +5,8 @@ import polars as pl
 from scipy.spatial.transform import Rotation
 
 from radiofix import Site
-from radiofix.formats.readings import read_readings
-from radiofix.formats.times import Dialect
+from radiofix.io.readings import read_readings
+from radiofix.io.tables.times import Dialect
 
 ROTATION = ["qx", "qy", "qz", "qw"]
 CORNERS = {"a": (0, 0), "b": (10, 0), "c": (10, 8), "d": (0, 8), "e": (5, 4), "f": (5, 0)}

@@ -20,7 +20,7 @@ from typer.main import get_command
 
 import radiofix
 from radiofix.cli.main import app
-from tests import capture_writer
+from tests.io import capture_writer
 from tests.scenes import phone_walk
 
 ROOT = Path(__file__).parents[1]

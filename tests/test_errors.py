@@ -1,7 +1,7 @@
 import threading
 
-from radiofix.core.errors import log, quietly
-from radiofix.core.parallel import in_parallel
+from radiofix.batch.parallel import in_parallel
+from radiofix.errors import log, quietly
 
 
 def test_a_quiet_trial_silences_its_own_workers_and_no_other_thread(caplog):

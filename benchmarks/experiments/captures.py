@@ -9,11 +9,11 @@ import polars as pl
 import radiofix
 from benchmarks.datasets.archives import folder_of
 from benchmarks.tables import Table
-from radiofix.core.clocks import estimate_clocks
-from radiofix.formats.captures import frames
-from radiofix.formats.captures.containers import Container
+from radiofix.clocks.estimation import estimate_clocks
+from radiofix.io.captures import frames
+from radiofix.io.captures.containers import Container
 from radiofix.simulation.scenario import Simulation
-from tests.capture_writer import EPOCH_S, as_captures, read_captures
+from tests.io.capture_writer import EPOCH_S, as_captures, read_captures
 
 _LISTING = ".tshark.tsv"
 

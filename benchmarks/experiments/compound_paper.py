@@ -11,10 +11,10 @@ import radiofix
 from benchmarks.datasets import uji_ble
 from benchmarks.datasets.uji_ble import Name
 from benchmarks.tables import Table
-from radiofix.core.arrays import Floats, Ints
-from radiofix.core.fingerprints import Fingerprints, Scans
-from radiofix.radio.compound import CompoundForest, pairs
-from radiofix.radio.forest import Forest, usable
+from radiofix.data.scans import Fingerprints, Scans
+from radiofix.fingerprints.compound import CompoundForest, pairs
+from radiofix.fingerprints.forest import Forest, usable
+from radiofix.kernels.arrays import Floats, Ints
 
 SITES: tuple[Name, ...] = ("geo", "lib")
 _FOLDS = 10

@@ -9,7 +9,7 @@ import radiofix
 from benchmarks.datasets import mall, surveys
 from benchmarks.experiments.measures import errors, with_interval
 from benchmarks.tables import Table
-from radiofix.formats.trace import trace_table
+from radiofix.io.phones.trace import trace_table
 
 _HOLDS = pl.col("error") <= pl.col("radius")
 

@@ -6,8 +6,8 @@ import polars as pl
 from benchmarks.datasets import mall, steps
 from benchmarks.tables import Table
 from radiofix.api.walking import steps as find_steps
-from radiofix.formats.sensors import ROTATION
-from radiofix.formats.trace import trace_table
+from radiofix.io.phones.sensors import ROTATION
+from radiofix.io.phones.trace import trace_table
 
 _SHORTEST_LEG_M = 3.0
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.tables import Table
 from benchmarks.timings.clock import best_seconds
-from tests import capture_writer
-from tests.capture_writer import read_captures
+from tests.io import capture_writer
+from tests.io.capture_writer import read_captures
 
 _PACKETS, _DEVICES, _SNIFFERS = 250_000, 2000, 4
 _DPKT_FRAMES = 10_000

@@ -10,9 +10,9 @@ from benchmarks.datasets import mall, surveys
 from benchmarks.datasets.archives import folder_of
 from benchmarks.tables import Table
 from benchmarks.timings.clock import best_seconds, run_command
-from radiofix.core.fingerprints import NOT_HEARD_DBM, Scans
-from radiofix.formats.site_file import site_as_toml
-from radiofix.radio.neighbours import WeightedNeighbours
+from radiofix.data.scans import NOT_HEARD_DBM, Scans
+from radiofix.fingerprints.neighbours import WeightedNeighbours
+from radiofix.io.sites.site_file import site_as_toml
 
 
 def fingerprint_speed() -> Table:

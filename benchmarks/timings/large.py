@@ -14,7 +14,7 @@ import polars as pl
 import radiofix
 from benchmarks.tables import Table
 from benchmarks.timings.clock import fresh_seed, run_command
-from tests.cluster import local_cluster
+from tests.batch.cluster import local_cluster
 
 _DAY_READINGS, _FIRST_DAY_S = 10_000_000, 1.7e9
 _WORKERS = (1, 2, 0)

@@ -10,14 +10,14 @@ import radiofix
 from benchmarks.datasets import office
 from benchmarks.tables import Table
 from benchmarks.timings.clock import best_seconds
-from radiofix.core.layout import Layout
-from radiofix.core.packets import WINDOW_S, Packets
-from radiofix.core.parallel import CORES, in_parallel, shards
-from radiofix.core.readings import Readings
-from radiofix.formats.readings import read_readings
-from radiofix.formats.times import Dialect
+from radiofix.batch.parallel import CORES, in_parallel, shards
+from radiofix.data.packets import WINDOW_S, Packets
+from radiofix.data.readings import Readings
+from radiofix.io.readings import read_readings
+from radiofix.io.tables.times import Dialect
+from radiofix.lateration.centroid import weighted_centroid
 from radiofix.methods.per_packet import lateration_solver
-from radiofix.radio.centroid import weighted_centroid
+from radiofix.site.layout import Layout
 from tests import oracles
 
 _SCIPY_PACKETS = 2000

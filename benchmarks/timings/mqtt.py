@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.datasets.archives import MissingData
 from benchmarks.tables import Table
-from tests.broker import MOSQUITTO, Mosquitto, connected
-from tests.service_process import Service, wait_for
+from tests.service.broker import MOSQUITTO, Mosquitto, connected
+from tests.service.process import Service, wait_for
 
 _ANCHORS, _DEVICES = 8, 50
 # ESPresense or our own JSON, QoS, readings a message, messages.

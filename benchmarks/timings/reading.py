@@ -8,8 +8,8 @@ import polars as pl
 import radiofix
 from benchmarks.tables import Table
 from benchmarks.timings.clock import best_seconds
-from radiofix.formats.readings import read_readings, read_rows
-from radiofix.formats.times import Dialect
+from radiofix.io.readings import read_readings, read_rows
+from radiofix.io.tables.times import Dialect
 
 
 def csv_speed() -> Table:

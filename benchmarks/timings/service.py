@@ -13,7 +13,7 @@ import polars as pl
 
 import radiofix
 from benchmarks.tables import Table
-from tests.service_process import Service, wait_for
+from tests.service.process import Service, wait_for
 
 DEVICES, READINGS_A_SECOND = 2000, 20_000
 DURATION_S = int(os.environ.get("RADIOFIX_LOAD_SECONDS", "300"))

@@ -35,21 +35,21 @@ if TYPE_CHECKING:
     from radiofix.api.streaming import Tracker as Tracker
     from radiofix.api.tracking import track as track
     from radiofix.api.walking import steps as steps
-    from radiofix.core.errors import InputError as InputError
-    from radiofix.core.site import Site as Site
-    from radiofix.formats.site_file import read_site as read_site
+    from radiofix.errors import InputError as InputError
+    from radiofix.io.sites.site_file import read_site as read_site
+    from radiofix.lateration.gp import ExponentialGP as ExponentialGP
     from radiofix.methods.model import Model as Model
-    from radiofix.radio.gp import ExponentialGP as ExponentialGP
     from radiofix.service.serving import serve as serve
     from radiofix.simulation.scenario import Simulation as Simulation
+    from radiofix.site.schema import Site as Site
 
 _HOMES = {
-    "ExponentialGP": "radio.gp",
-    "InputError": "core.errors",
+    "ExponentialGP": "lateration.gp",
+    "InputError": "errors",
     "Model": "methods.model",
     "Scores": "analysis.scores",
     "Simulation": "simulation.scenario",
-    "Site": "core.site",
+    "Site": "site.schema",
     "Tracker": "api.streaming",
     "calibrate": "api.calibration",
     "convert": "api.conversion",
@@ -57,7 +57,7 @@ _HOMES = {
     "plot": "api.pictures",
     "plot_errors": "api.pictures",
     "plot_link": "api.pictures",
-    "read_site": "formats.site_file",
+    "read_site": "io.sites.site_file",
     "resample": "api.links",
     "score": "api.scoring",
     "serve": "service.serving",

@@ -4,10 +4,10 @@ import numpy as np
 import shapely
 
 from radiofix.analysis.timeline import Timeline
-from radiofix.core.arrays import Bools, Codes, Floats
-from radiofix.core.ids import Labels
-from radiofix.core.layout import polygon
-from radiofix.core.pseudonyms import is_pseudonym, load_key, pseudonym
+from radiofix.data.ids import Labels
+from radiofix.data.pseudonyms import is_pseudonym, load_key, pseudonym
+from radiofix.kernels.arrays import Bools, Codes, Floats
+from radiofix.site.layout import polygon
 
 VISITOR, FIXED, PASSING, OWN = range(4)
 SHORTEST_VISIT_S = 30.0

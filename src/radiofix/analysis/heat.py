@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 
 from radiofix.analysis.timeline import Timeline
-from radiofix.core.arrays import Bools, Floats
-from radiofix.core.errors import InputError
+from radiofix.errors import InputError
+from radiofix.kernels.arrays import Bools, Floats
 
 _USUAL_CELLS, _MOST_CELLS = 200, 4000  # along the longer side
 

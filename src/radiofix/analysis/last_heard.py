@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from radiofix.core.arrays import Bools, Codes, Floats, Ints, owners_of
-from radiofix.core.presence import AWAY_AFTER_S, LEAD_S
+from radiofix.data.presence import AWAY_AFTER_S, LEAD_S
+from radiofix.kernels.arrays import Bools, Codes, Floats, Ints, owners_of
 
 _CLEARLY = 1.5
 

@@ -8,11 +8,11 @@ import numpy as np
 import shapely
 
 from radiofix.analysis.units import require_metres, require_one_unit
-from radiofix.core.arrays import Bools, Floats
-from radiofix.core.errors import InputError
-from radiofix.core.ids import Labels
-from radiofix.core.positions import Positions, Whereabouts
-from radiofix.core.text import text_table
+from radiofix.data.ids import Labels
+from radiofix.data.positions import Positions, Whereabouts
+from radiofix.errors import InputError
+from radiofix.kernels.arrays import Bools, Floats
+from radiofix.terminal import text_table
 
 _TRACKED_WITHIN_S = 10.0
 

@@ -22,10 +22,10 @@ from radiofix.analysis.visits import (
     runs_of,
     visits_of,
 )
-from radiofix.core.arrays import Floats
-from radiofix.core.pseudonyms import is_randomised
-from radiofix.core.site import Site
-from radiofix.core.tracks import Tracks
+from radiofix.batch.tracks import Tracks
+from radiofix.data.pseudonyms import is_randomised
+from radiofix.kernels.arrays import Floats
+from radiofix.site.schema import Site
 
 _EARLIEST_EPOCH_S = 5e8
 _BINS_S = (10, 30, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)

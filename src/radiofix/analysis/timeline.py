@@ -8,16 +8,16 @@ from typing import Self
 import numpy as np
 
 from radiofix.analysis.last_heard import completed
-from radiofix.core.arrays import Codes, Floats, Ints, group_by, owners_of, starts_of
-from radiofix.core.errors import InputError, suggestion
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.ids import Labels
-from radiofix.core.parallel import in_parallel
-from radiofix.core.positions import Positions
-from radiofix.core.presence import AWAY_AFTER_S
-from radiofix.core.site import Site
-from radiofix.core.tracks import Tracks
-from radiofix.core.zones import no_history, with_zones, zone_map
+from radiofix.batch.parallel import in_parallel
+from radiofix.batch.tracks import Tracks
+from radiofix.data.fixes import Fixes, Moments
+from radiofix.data.ids import Labels
+from radiofix.data.positions import Positions
+from radiofix.data.presence import AWAY_AFTER_S
+from radiofix.errors import InputError, suggestion
+from radiofix.kernels.arrays import Codes, Floats, Ints, group_by, owners_of, starts_of
+from radiofix.site.schema import Site
+from radiofix.site.zones import no_history, with_zones, zone_map
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

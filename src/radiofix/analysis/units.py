@@ -3,9 +3,9 @@
 import numpy as np
 import shapely
 
-from radiofix.core.arrays import Floats
-from radiofix.core.errors import InputError, log
-from radiofix.core.site import METRES_PER_UNIT, Site
+from radiofix.errors import InputError, log
+from radiofix.kernels.arrays import Floats
+from radiofix.site.schema import METRES_PER_UNIT, Site
 
 _SAMPLE_ROWS = 20_000
 _WIDEST_DEGREES = 0.05  # about 5 km, where a survey or a walk of 5 cm would be none

@@ -9,11 +9,11 @@ import polars as pl
 import shapely
 
 from radiofix.analysis.timeline import Timeline
-from radiofix.core.arrays import Floats, owners_of
-from radiofix.core.errors import InputError
-from radiofix.core.ids import Labels
-from radiofix.core.layout import polygon
-from radiofix.core.site import Site
+from radiofix.data.ids import Labels
+from radiofix.errors import InputError
+from radiofix.kernels.arrays import Floats, owners_of
+from radiofix.site.layout import polygon
+from radiofix.site.schema import Site
 
 MAX_OCCUPANCY_ROWS = 20_000_000
 _HOUR_S = 3600

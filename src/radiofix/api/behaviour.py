@@ -17,16 +17,16 @@ from radiofix.analysis.visits import (
     visits_of,
 )
 from radiofix.api.inputs import SiteSource
-from radiofix.core.durations import Duration, seconds
-from radiofix.core.errors import InputError
-from radiofix.core.ids import Labels
-from radiofix.core.presence import AWAY_AFTER_S
-from radiofix.core.site import Site
-from radiofix.formats.files import Sources
-from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
-from radiofix.formats.positions import id_column, read_tracks, time_column
-from radiofix.formats.site_file import read_site
-from radiofix.formats.times import Dialect
+from radiofix.data.durations import Duration, seconds
+from radiofix.data.ids import Labels
+from radiofix.data.presence import AWAY_AFTER_S
+from radiofix.errors import InputError
+from radiofix.io.files import Sources
+from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver
+from radiofix.io.positions import id_column, read_tracks, time_column
+from radiofix.io.sites.site_file import read_site
+from radiofix.io.tables.times import Dialect
+from radiofix.site.schema import Site
 
 
 @overload

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from radiofix.api.inputs import SiteSource
 from radiofix.api.surveys import Lesson
-from radiofix.core.layout import Layout
-from radiofix.core.strays import require_no_mistake
-from radiofix.formats.archive import require_replaceable
-from radiofix.formats.files import FilePath, Sources
-from radiofix.formats.output import check_output
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.files import FilePath, Sources
+from radiofix.io.model_file import require_replaceable
+from radiofix.io.output import check_output
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
 from radiofix.methods.choice import DEFAULT_METHOD, method_named
 from radiofix.methods.model import Model
+from radiofix.site.layout import Layout
+from radiofix.site.mistakes import require_no_mistake
 
 
 def calibrate(

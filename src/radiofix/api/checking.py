@@ -5,25 +5,25 @@ from itertools import compress
 from os import PathLike
 from pathlib import Path
 
-from radiofix.analysis.checks import faults, moves
-from radiofix.analysis.checks.accuracy import AccuracyMap, weak_spots
-from radiofix.analysis.checks.findings import Checkup, Finding, anchors_named
-from radiofix.analysis.checks.placement import placement_mistakes
-from radiofix.analysis.checks.plan import plan_mistakes
-from radiofix.analysis.checks.timing import wrong_clocks
 from radiofix.api.inputs import SiteSource
-from radiofix.core.errors import quietly
-from radiofix.core.layout import Layout
-from radiofix.core.stays import Stays
-from radiofix.core.walkable import Walkable
-from radiofix.formats.files import FilePath, Sources
-from radiofix.formats.output import check_output
-from radiofix.formats.readings import read_traffic
-from radiofix.formats.site_file import read_site
-from radiofix.formats.strangers import NoKnownAnchor, Strangers
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
-from radiofix.methods.bayes.recording import Recorded
-from radiofix.methods.bayes.stage import Stage
+from radiofix.batch.shards import Stays
+from radiofix.checks import faults, moves
+from radiofix.checks.accuracy import AccuracyMap, weak_spots
+from radiofix.checks.findings import Checkup, Finding, anchors_named
+from radiofix.checks.placement import placement_mistakes
+from radiofix.checks.plan import plan_mistakes
+from radiofix.checks.timing import wrong_clocks
+from radiofix.errors import quietly
+from radiofix.io.files import FilePath, Sources
+from radiofix.io.output import check_output
+from radiofix.io.readings import read_traffic
+from radiofix.io.sites.site_file import read_site
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.unknown_anchors import NoKnownAnchor, Strangers
+from radiofix.site.layout import Layout
+from radiofix.site.walkable import Walkable
+from radiofix.tracker.recording import Recorded
+from radiofix.tracker.stage import Stage
 
 __all__ = ["Checkup", "check"]
 

@@ -8,8 +8,8 @@ from functools import partial
 from importlib import metadata
 from typing import Any
 
-from radiofix.core.errors import InputError, log
-from radiofix.core.parallel import Spread, in_parallel, on_executor
+from radiofix.batch.parallel import Spread, in_parallel, on_executor
+from radiofix.errors import InputError, log
 
 CONNECT_WITHIN_S, WORKER_WITHIN_S = 10, 60
 

@@ -9,22 +9,22 @@ import polars as pl
 
 from radiofix.analysis.timeline import Timeline
 from radiofix.api.inputs import SiteSource
-from radiofix.api.naming import under_pseudonyms
-from radiofix.core.arrays import owners_of
-from radiofix.core.errors import InputError
-from radiofix.core.ids import Labels
-from radiofix.core.layout import STOREY_M
-from radiofix.core.positions import Positions
-from radiofix.core.readings import NO_PACKET
-from radiofix.core.rows import Recording
-from radiofix.core.site import Anchor, Site, bottom_up
-from radiofix.formats.files import FilePath, Sources, listed
-from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver, whole_file
-from radiofix.formats.pedpy import pedpy_text
-from radiofix.formats.positions import TRACK, id_column, read_positions, time_column
-from radiofix.formats.readings import read_readings
-from radiofix.formats.site_file import SITE_SUFFIXES, read_site, site_as_toml, validated_site
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.api.pseudonyms import under_pseudonyms
+from radiofix.batch.rows import Recording
+from radiofix.data.ids import Labels
+from radiofix.data.positions import Positions
+from radiofix.data.readings import NO_PACKET
+from radiofix.errors import InputError
+from radiofix.io.files import FilePath, Sources, listed
+from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver, whole_file
+from radiofix.io.pedpy import pedpy_text
+from radiofix.io.positions import TRACK, id_column, read_positions, time_column
+from radiofix.io.readings import read_readings
+from radiofix.io.sites.site_file import SITE_SUFFIXES, read_site, site_as_toml, validated_site
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.kernels.arrays import owners_of
+from radiofix.site.layout import STOREY_M
+from radiofix.site.schema import Anchor, Site, bottom_up
 
 
 def convert(

@@ -12,9 +12,9 @@ from radiofix.api.reporting import report
 from radiofix.api.scoring import score
 from radiofix.api.simulating import simulate
 from radiofix.api.tracking import track
-from radiofix.core.errors import log
-from radiofix.core.progress import progress
-from radiofix.formats.files import FilePath
+from radiofix.errors import log
+from radiofix.io.files import FilePath
+from radiofix.terminal import progress
 
 PAPER_METHODS: dict[str, dict[str, Any]] = {
     "centroid": {"method": "centroid"},

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from radiofix.core.arrays import Floats
-from radiofix.core.errors import InputError
-from radiofix.core.fingerprints import Fingerprints, Scans
-from radiofix.radio.compound import MOST_PAIRS, CompoundForest, compound
-from radiofix.radio.forest import TREES, Forest, SingleForest, usable
-from radiofix.radio.neighbours import WeightedNeighbours
+from radiofix.data.scans import Fingerprints, Scans
+from radiofix.errors import InputError
+from radiofix.fingerprints.compound import MOST_PAIRS, CompoundForest, compound
+from radiofix.fingerprints.forest import TREES, Forest, SingleForest, usable
+from radiofix.fingerprints.neighbours import WeightedNeighbours
+from radiofix.kernels.arrays import Floats
 
 
 def _survey(rssi: Floats, y: ArrayLike) -> Fingerprints:

@@ -7,26 +7,26 @@ from typing import Any
 import numpy as np
 
 from radiofix.analysis.scores import Scores, score_rows, side_by_side
-from radiofix.analysis.splits import folds_of
 from radiofix.api.inputs import SiteSource
 from radiofix.api.jobs import Job
 from radiofix.api.surveys import Lesson
-from radiofix.core.arrays import owners_of
-from radiofix.core.errors import InputError, quietly
-from radiofix.core.fixes import Fixes
-from radiofix.core.ids import Labels
-from radiofix.core.positions import Whereabouts
-from radiofix.core.progress import progress
-from radiofix.core.readings import Survey
-from radiofix.core.rows import Recording
-from radiofix.core.traffic import Traffic
-from radiofix.formats.files import Sources
-from radiofix.formats.strangers import of_anchors
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.batch.rows import Recording
+from radiofix.batch.traffic import Traffic
+from radiofix.data.fixes import Fixes
+from radiofix.data.hold_out import folds_of
+from radiofix.data.ids import Labels
+from radiofix.data.positions import Whereabouts
+from radiofix.data.readings import Survey
+from radiofix.errors import InputError, quietly
+from radiofix.io.files import Sources
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.unknown_anchors import of_anchors
+from radiofix.kernels.arrays import owners_of
+from radiofix.lateration.post_filters import Gaussian, Smoother
 from radiofix.methods.choice import MOTION_METHODS, Settings
 from radiofix.methods.model import MethodName, Model
-from radiofix.methods.smoothers import Gaussian, Smoother
-from radiofix.radio.ticks import tick_edges
+from radiofix.terminal import progress
+from radiofix.tracker.ticks import tick_edges
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from radiofix.core.errors import InputError
-from radiofix.core.site import Site
-from radiofix.core.steps import Steps
-from radiofix.formats.files import FilePath, Source, Sources, is_phone_recording, listed
-from radiofix.formats.site_file import read_site
-from radiofix.formats.times import Dialect
+from radiofix.data.motion import Steps
+from radiofix.errors import InputError
+from radiofix.io.files import FilePath, Source, Sources, is_phone_recording, listed
+from radiofix.io.sites.site_file import read_site
+from radiofix.io.tables.times import Dialect
 from radiofix.methods.choice import DEFAULT_METHOD
 from radiofix.methods.model import Model
+from radiofix.site.schema import Site
 
 SiteSource = Site | Source
 ModelSource = Model | FilePath

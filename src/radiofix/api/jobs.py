@@ -6,26 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from radiofix.core.arrays import Floats
-from radiofix.core.errors import InputError, counted, log
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.ids import Labels
-from radiofix.core.layout import Layout
-from radiofix.core.parallel import Spread, in_parallel
-from radiofix.core.positions import Times
-from radiofix.core.presence import Asked
-from radiofix.core.stays import Stays
-from radiofix.core.steps import Steps
-from radiofix.core.traffic import Traffic
-from radiofix.core.zones import zone_map
-from radiofix.formats.positions import id_column
-from radiofix.formats.readings import scan_names
-from radiofix.formats.tracks import present_rows, track_table
+from radiofix.batch.parallel import Spread, in_parallel
+from radiofix.batch.shards import Stays
+from radiofix.batch.traffic import Traffic
+from radiofix.data.fixes import Fixes, Moments
+from radiofix.data.ids import Labels
+from radiofix.data.motion import Steps
+from radiofix.data.positions import Times
+from radiofix.data.presence import Asked
+from radiofix.errors import InputError, counted, log
+from radiofix.io.positions import id_column
+from radiofix.io.readings import scan_names
+from radiofix.io.tracks import present_rows, track_table
+from radiofix.kernels.arrays import Floats
+from radiofix.lateration.post_filters import Smoother
 from radiofix.methods.choice import Settings, prepare
 from radiofix.methods.model import Model
 from radiofix.methods.running import DEFAULT_INTERVAL_S, Answer, Locator, Run
-from radiofix.methods.smoothers import Smoother
-from radiofix.radio.stride import Odometer, Stride
+from radiofix.pdr.odometer import Odometer, Stride
+from radiofix.site.layout import Layout
+from radiofix.site.zones import zone_map
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

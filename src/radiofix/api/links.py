@@ -4,16 +4,16 @@ import math
 
 import polars as pl
 
-from radiofix.core.arrays import owners_of
-from radiofix.core.durations import Duration, seconds
-from radiofix.core.ids import Labels
-from radiofix.core.presence import AWAY_AFTER_S, Asked, Presence
-from radiofix.formats.files import Source, Sources
-from radiofix.formats.positions import id_column, read_times, time_column
-from radiofix.formats.readings import read_readings
-from radiofix.formats.times import Dialect, TimeUnit
-from radiofix.radio import resampling
-from radiofix.radio.gp import ExponentialGP
+from radiofix.data.durations import Duration, seconds
+from radiofix.data.ids import Labels
+from radiofix.data.presence import AWAY_AFTER_S, Asked, Presence
+from radiofix.io.files import Source, Sources
+from radiofix.io.positions import id_column, read_times, time_column
+from radiofix.io.readings import read_readings
+from radiofix.io.tables.times import Dialect, TimeUnit
+from radiofix.kernels.arrays import owners_of
+from radiofix.lateration import resampling
+from radiofix.lateration.gp import ExponentialGP
 
 
 def resample(

@@ -10,21 +10,21 @@ from matplotlib.figure import Figure
 from radiofix.analysis.scores import errors_against
 from radiofix.analysis.units import require_metres
 from radiofix.api.inputs import SiteSource
-from radiofix.core.errors import InputError, log
-from radiofix.core.ids import code_of
-from radiofix.core.positions import Positions
-from radiofix.core.site import Site
-from radiofix.formats.files import FilePath, Source, Sources
-from radiofix.formats.output import check_output, whole_file
-from radiofix.formats.positions import TRACK, TRUTH, read_positions
-from radiofix.formats.readings import read_readings
-from radiofix.formats.site_file import read_site
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.data.ids import code_of
+from radiofix.data.positions import Positions
+from radiofix.errors import InputError, log
+from radiofix.io.files import FilePath, Source, Sources
+from radiofix.io.output import check_output, whole_file
+from radiofix.io.positions import TRACK, TRUTH, read_positions
+from radiofix.io.readings import read_readings
+from radiofix.io.sites.site_file import read_site
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.lateration.gp import ExponentialGP
+from radiofix.lateration.resampling import Links, fit_gp
 from radiofix.plots.curves import draw_errors, draw_link
 from radiofix.plots.plan import draw_tracks
 from radiofix.plots.style import COLOURS
-from radiofix.radio.gp import ExponentialGP
-from radiofix.radio.resampling import Links, fit_gp
+from radiofix.site.schema import Site
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 

@@ -7,14 +7,14 @@ import numpy as np
 from radiofix.analysis.summary import Summary
 from radiofix.analysis.timeline import Timeline
 from radiofix.api.inputs import SiteSource
-from radiofix.core.arrays import Floats, owners_of
-from radiofix.core.errors import InputError, log
-from radiofix.core.ids import code_of
-from radiofix.formats.files import FilePath, Sources
-from radiofix.formats.output import check_output, whole_file
-from radiofix.formats.positions import read_tracks
-from radiofix.formats.site_file import read_site
-from radiofix.formats.times import Dialect
+from radiofix.data.ids import code_of
+from radiofix.errors import InputError, log
+from radiofix.io.files import FilePath, Sources
+from radiofix.io.output import check_output, whole_file
+from radiofix.io.positions import read_tracks
+from radiofix.io.sites.site_file import read_site
+from radiofix.io.tables.times import Dialect
+from radiofix.kernels.arrays import Floats, owners_of
 from radiofix.plots.report import render
 from radiofix.plots.style import COLOURS
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from radiofix.analysis.scores import Scores, score_against_path, score_against_truth
 from radiofix.api.inputs import SiteSource, timezone_of
-from radiofix.core.errors import InputError
-from radiofix.formats.files import Source, Sources
-from radiofix.formats.positions import TRACK, TRUTH, read_path, read_positions
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.errors import InputError
+from radiofix.io.files import Source, Sources
+from radiofix.io.positions import TRACK, TRUTH, read_path, read_positions
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
 
 
 def score(

@@ -4,11 +4,11 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
-from radiofix.core.durations import Duration, seconds
-from radiofix.core.errors import InputError
-from radiofix.formats.files import FilePath
-from radiofix.formats.output import make_folder, whole_file, write_table
-from radiofix.formats.site_file import site_as_toml
+from radiofix.data.durations import Duration, seconds
+from radiofix.errors import InputError
+from radiofix.io.files import FilePath
+from radiofix.io.output import make_folder, whole_file, write_table
+from radiofix.io.sites.site_file import site_as_toml
 from radiofix.simulation.scenario import Simulation, simulate_site
 
 _TABLES = ("readings", "truth", "survey")

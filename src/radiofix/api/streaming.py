@@ -8,24 +8,24 @@ import numpy as np
 import polars as pl
 
 from radiofix.api.inputs import ModelSource, SiteSource, model_from
-from radiofix.core.arrays import Bools, Floats, Ints
-from radiofix.core.durations import Duration, seconds
-from radiofix.core.errors import InputError, log
-from radiofix.core.fixes import Fixes
-from radiofix.core.presence import AWAY_AFTER_S, multiple_from, multiple_until
-from radiofix.core.rows import Rows
-from radiofix.core.sorting import warn_of_repeats
-from radiofix.core.stream_clock import Arrival, StreamClock
-from radiofix.core.witnesses import NEVER_SET_S
-from radiofix.formats.files import Source
-from radiofix.formats.readings import read_rows
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
-from radiofix.formats.tracks import present_rows
-from radiofix.methods.bayes.live_learning import LiveLearner
-from radiofix.methods.bayes.stream import Stream
+from radiofix.batch.rows import Rows
+from radiofix.batch.sorting import warn_of_repeats
+from radiofix.clocks.stream import Arrival, StreamClock
+from radiofix.clocks.witnesses import NEVER_SET_S
+from radiofix.data.durations import Duration, seconds
+from radiofix.data.fixes import Fixes
+from radiofix.data.presence import AWAY_AFTER_S, multiple_from, multiple_until
+from radiofix.errors import InputError, log
+from radiofix.io.files import Source
+from radiofix.io.readings import read_rows
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.tracks import present_rows
+from radiofix.kernels.arrays import Bools, Floats, Ints
 from radiofix.methods.choice import stage_of
 from radiofix.methods.model import Model
-from radiofix.radio.anchor_watch import SILENT, STUCK
+from radiofix.tracker.anchor_watch import SILENT, STUCK
+from radiofix.tracker.live_learning import LiveLearner
+from radiofix.tracker.stream import Stream
 
 _FAR_AHEAD_S = 60.0
 _UNTIMED = Arrival()

@@ -7,25 +7,25 @@ import numpy as np
 
 from radiofix.analysis.units import require_metres, warn_if_sparse
 from radiofix.api.inputs import SiteSource, steps_for
-from radiofix.core.arrays import Bools, Codes, Floats, owners_of
-from radiofix.core.errors import InputError, counted, log, suggestion
-from radiofix.core.ids import Labels
-from radiofix.core.layout import Layout
-from radiofix.core.positions import Positions
-from radiofix.core.presence import AWAY_AFTER_S
-from radiofix.core.readings import Readings, Survey
-from radiofix.core.rows import Recording
-from radiofix.core.site import Site, bottom_up
-from radiofix.core.steps import Steps
-from radiofix.formats.files import Sources, is_trace_file, listed
-from radiofix.formats.positions import TRUTH, read_positions
-from radiofix.formats.readings import read_readings
-from radiofix.formats.site_file import read_site
-from radiofix.formats.strangers import of_anchors
-from radiofix.formats.times import Dialect
+from radiofix.batch.rows import Recording
+from radiofix.data.ids import Labels
+from radiofix.data.motion import Steps
+from radiofix.data.positions import Positions
+from radiofix.data.presence import AWAY_AFTER_S
+from radiofix.data.readings import Readings, Survey
+from radiofix.errors import InputError, counted, log, suggestion
+from radiofix.io.files import Sources, is_trace_file, listed
+from radiofix.io.positions import TRUTH, read_positions
+from radiofix.io.readings import read_readings
+from radiofix.io.sites.site_file import read_site
+from radiofix.io.tables.times import Dialect
+from radiofix.io.unknown_anchors import of_anchors
+from radiofix.kernels.arrays import Bools, Codes, Floats, owners_of
 from radiofix.methods.learning import learn, learn_fingerprints
 from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
-from radiofix.radio.stride import Stride
+from radiofix.pdr.odometer import Stride
+from radiofix.site.layout import Layout
+from radiofix.site.schema import Site, bottom_up
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

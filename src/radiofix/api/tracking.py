@@ -9,20 +9,20 @@ import polars as pl
 from radiofix.api.cluster import workers
 from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for
 from radiofix.api.jobs import Job
-from radiofix.api.naming import under_pseudonyms
-from radiofix.core.alignment import warn_of_strays, without_strays
-from radiofix.core.durations import Duration, seconds
-from radiofix.core.errors import InputError
-from radiofix.core.packets import WINDOW_S
-from radiofix.core.presence import AWAY_AFTER_S
-from radiofix.formats.files import Sources
-from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
-from radiofix.formats.positions import read_times
-from radiofix.formats.readings import read_traffic
-from radiofix.formats.strangers import Strangers
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
+from radiofix.api.pseudonyms import under_pseudonyms
+from radiofix.clocks.alignment import warn_of_strays, without_strays
+from radiofix.data.durations import Duration, seconds
+from radiofix.data.packets import WINDOW_S
+from radiofix.data.presence import AWAY_AFTER_S
+from radiofix.errors import InputError
+from radiofix.io.files import Sources
+from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver
+from radiofix.io.positions import read_times
+from radiofix.io.readings import read_traffic
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.unknown_anchors import Strangers
+from radiofix.lateration.post_filters import Ema, smoother_named
 from radiofix.methods.choice import MOTION_METHODS, Settings, method_named
-from radiofix.methods.smoothers import Ema, smoother_named
 
 
 @overload

@@ -5,14 +5,14 @@ from typing import Any, overload
 
 import polars as pl
 
-from radiofix.core.errors import InputError
-from radiofix.core.progress import progress
-from radiofix.core.steps import Steps
-from radiofix.formats.files import Sources, listed
-from radiofix.formats.imu import imu_samples, read_motion, ready_steps, steps_table
-from radiofix.formats.output import TABLE_SUFFIXES, Output, check_output, deliver
-from radiofix.formats.times import DateOrder, Dialect, TimeUnit
-from radiofix.motion.reckoning import joined, reckon
+from radiofix.data.motion import Steps
+from radiofix.errors import InputError
+from radiofix.io.files import Sources, listed
+from radiofix.io.motion import imu_samples, read_motion, ready_steps, steps_table
+from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver
+from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.pdr.reckoning import joined, reckon
+from radiofix.terminal import progress
 
 
 @overload

@@ -9,7 +9,7 @@ import typer
 
 from radiofix.cli import analysis, checking, conversion, positioning, serving, trying, walking
 from radiofix.cli.stopping import stoppable
-from radiofix.core.errors import InputError
+from radiofix.errors import InputError
 
 app = typer.Typer(
     name="radiofix",

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from radiofix.core.errors import InputError
+from radiofix.errors import InputError
 
 Readings = Annotated[
     list[Path],

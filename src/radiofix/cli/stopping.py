@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import wraps
 
-from radiofix.formats.drafts import abandon_drafts
+from radiofix.io.drafts import abandon_drafts
 
 _SHOW_CURSOR = b"\x1b[?25h\n"  # A progress bar hides it.
 

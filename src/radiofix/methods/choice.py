@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast, get_args
 
-from radiofix.core.errors import InputError, suggestion
-from radiofix.core.layout import Layout
-from radiofix.core.packets import WINDOW_S
-from radiofix.core.parallel import Spread
-from radiofix.core.presence import AWAY_AFTER_S
-from radiofix.core.stays import Stays
-from radiofix.methods.bayes.recording import Recorded
-from radiofix.methods.bayes.replay import Live
-from radiofix.methods.bayes.stage import Stage
+from radiofix.batch.parallel import Spread
+from radiofix.batch.shards import Stays
+from radiofix.data.packets import WINDOW_S
+from radiofix.data.presence import AWAY_AFTER_S
+from radiofix.errors import InputError, suggestion
+from radiofix.fingerprints.neighbours import WeightedNeighbours
+from radiofix.lateration.centroid import weighted_centroid
+from radiofix.lateration.resampling import fit_gp
 from radiofix.methods.fingerprinting import OnSurvey, PerScan, floors_in
 from radiofix.methods.gp import Resampled
 from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
 from radiofix.methods.per_packet import PerPacket, lateration_solver
 from radiofix.methods.protocol import Method
-from radiofix.radio.centroid import weighted_centroid
-from radiofix.radio.neighbours import WeightedNeighbours
-from radiofix.radio.resampling import fit_gp
+from radiofix.site.layout import Layout
+from radiofix.tracker.recording import Recorded
+from radiofix.tracker.replay import Live
+from radiofix.tracker.stage import Stage
 
 DEFAULT_METHOD: MethodName = "bayes"
 MOTION_METHODS = ("bayes", "compound")

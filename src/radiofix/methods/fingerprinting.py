@@ -5,25 +5,25 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Bools, Codes, Floats, Ints, owners_of, ranges, starts_of
-from radiofix.core.fingerprints import Fingerprints, Scans
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.layout import Layout
-from radiofix.core.readings import Readings, Survey
-from radiofix.core.stays import Stays
-from radiofix.core.walkable import Walkable
-from radiofix.methods.bayes.estimates import strayed
-from radiofix.methods.bayes.matching import scans_of
-from radiofix.methods.bayes.recording import Recorded
-from radiofix.methods.bayes.stage import Stage
+from radiofix.batch.shards import Stays
+from radiofix.data.fixes import Fixes, Moments
+from radiofix.data.readings import Readings, Survey
+from radiofix.data.scans import Fingerprints, Scans
+from radiofix.fingerprints.compound import CompoundForest, partners
+from radiofix.fingerprints.forest import SingleForest
+from radiofix.fingerprints.neighbours import WeightedNeighbours
+from radiofix.fingerprints.survey_map import SurveyMap
+from radiofix.kernels.arrays import Bools, Codes, Floats, Ints, owners_of, ranges, starts_of
 from radiofix.methods.protocol import Manner
 from radiofix.methods.smoothing import nearest_fix
-from radiofix.radio.compound import CompoundForest, partners
-from radiofix.radio.forest import SingleForest
-from radiofix.radio.neighbours import WeightedNeighbours
-from radiofix.radio.stride import Odometer
-from radiofix.radio.survey_map import SurveyMap
-from radiofix.radio.ticks import Ticks, tick_edges, ticks_of
+from radiofix.pdr.odometer import Odometer
+from radiofix.site.layout import Layout
+from radiofix.site.walkable import Walkable
+from radiofix.tracker.estimates import strayed
+from radiofix.tracker.matching import scans_of
+from radiofix.tracker.recording import Recorded
+from radiofix.tracker.stage import Stage
+from radiofix.tracker.ticks import Ticks, tick_edges, ticks_of
 
 MOST_SCANS, _MOST_SCANS_AT_A_SPOT = 100_000, 150
 _SCRAP = 0.15

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.readings import Readings
+from radiofix.data.fixes import Fixes, Moments
+from radiofix.data.readings import Readings
+from radiofix.lateration.gp import ExponentialGP
+from radiofix.lateration.resampling import resample
 from radiofix.methods.per_packet import Solver
 from radiofix.methods.protocol import Manner
-from radiofix.radio.gp import ExponentialGP
-from radiofix.radio.resampling import resample
-from radiofix.radio.stride import Odometer
+from radiofix.pdr.odometer import Odometer
 
 _UNKNOWNS = 3  # x, y and the transmit power
 _JUST_UNDER = 0.99

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from radiofix.core.errors import InputError, log
-from radiofix.core.layout import Layout
-from radiofix.core.readings import Readings, Survey
-from radiofix.core.site import Site
-from radiofix.methods.bayes.recording import Recorded
-from radiofix.methods.bayes.stage import Stage
-from radiofix.methods.bayes.surveying import survey_stage
+from radiofix.data.readings import Readings, Survey
+from radiofix.errors import InputError, log
+from radiofix.fingerprints.compound import CompoundForest
+from radiofix.fingerprints.forest import SingleForest
+from radiofix.fingerprints.survey_map import SurveyMap
+from radiofix.lateration.path_loss import PathLoss
+from radiofix.lateration.resampling import fit_gp
 from radiofix.methods.fingerprinting import fingerprints_of
 from radiofix.methods.model import HeldOut, MethodName, Model
-from radiofix.radio.compound import CompoundForest
-from radiofix.radio.forest import SingleForest
-from radiofix.radio.path_loss import PathLoss
-from radiofix.radio.resampling import fit_gp
-from radiofix.radio.survey_map import SurveyMap
+from radiofix.site.layout import Layout
+from radiofix.site.schema import Site
+from radiofix.tracker.recording import Recorded
+from radiofix.tracker.stage import Stage
+from radiofix.tracker.surveying import survey_stage
 
 _STILL_SIGNAL_DB2 = 1.0
 

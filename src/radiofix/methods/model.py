@@ -6,22 +6,22 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict
 
-from radiofix.core.arrays import Codes
-from radiofix.core.errors import counted, log
-from radiofix.core.ids import Labels
-from radiofix.core.layout import Layout
-from radiofix.core.site import Site
-from radiofix.core.strays import require_no_mistake
-from radiofix.formats.archive import load_object, save_object
-from radiofix.formats.files import FilePath
-from radiofix.radio.compound import CompoundForest
-from radiofix.radio.forest import SingleForest
-from radiofix.radio.gp import ExponentialGP
-from radiofix.radio.path_loss import PathLoss
-from radiofix.radio.radio_map import RadioMap
-from radiofix.radio.signal_model import SignalModel
-from radiofix.radio.stride import Stride
-from radiofix.radio.survey_map import SurveyMap
+from radiofix.data.ids import Labels
+from radiofix.errors import counted, log
+from radiofix.fingerprints.compound import CompoundForest
+from radiofix.fingerprints.forest import SingleForest
+from radiofix.fingerprints.survey_map import SurveyMap
+from radiofix.io.files import FilePath
+from radiofix.io.model_file import load_object, save_object
+from radiofix.kernels.arrays import Codes
+from radiofix.lateration.gp import ExponentialGP
+from radiofix.lateration.path_loss import PathLoss
+from radiofix.pdr.odometer import Stride
+from radiofix.site.layout import Layout
+from radiofix.site.mistakes import require_no_mistake
+from radiofix.site.schema import Site
+from radiofix.tracker.radio_map import RadioMap
+from radiofix.tracker.signal_model import SignalModel
 
 MethodName = Literal["bayes", "lateration", "gp", "centroid", "knn", "forest", "compound"]
 SURVEY_METHODS = ("knn", "forest", "compound")

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from radiofix.core.arrays import Codes, Floats
-from radiofix.core.errors import InputError
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.layout import Layout
-from radiofix.core.packets import Packets
-from radiofix.core.readings import Readings
+from radiofix.data.fixes import Fixes, Moments
+from radiofix.data.packets import Packets
+from radiofix.data.readings import Readings
+from radiofix.errors import InputError
+from radiofix.kernels.arrays import Codes, Floats
+from radiofix.lateration.path_loss import FREE_SPACE_EXPONENT, PLAUSIBLE_EXPONENTS, PathLoss
+from radiofix.lateration.solver import laterate
 from radiofix.methods.protocol import Manner
 from radiofix.methods.smoothing import nearest_fix
-from radiofix.radio.lateration import laterate
-from radiofix.radio.path_loss import FREE_SPACE_EXPONENT, PLAUSIBLE_EXPONENTS, PathLoss
-from radiofix.radio.stride import Odometer
+from radiofix.pdr.odometer import Odometer
+from radiofix.site.layout import Layout
 
 Solver = Callable[[Packets], tuple[Floats, Codes]]
 

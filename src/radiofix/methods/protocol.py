@@ -3,9 +3,9 @@
 from enum import Enum, auto
 from typing import Protocol
 
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.readings import Readings
-from radiofix.radio.stride import Odometer
+from radiofix.data.fixes import Fixes, Moments
+from radiofix.data.readings import Readings
+from radiofix.pdr.odometer import Odometer
 
 
 class Manner(Enum):

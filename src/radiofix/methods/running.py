@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radiofix.core.arrays import Ints, starts_of
-from radiofix.core.errors import log
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.core.parallel import Spread, in_parallel, shards
-from radiofix.core.presence import Asked, last_heard
-from radiofix.core.progress import progress
-from radiofix.core.stays import Shard, Stays
-from radiofix.core.zones import ZoneMap, no_history, with_zones
-from radiofix.methods.bayes.replay import Live
+from radiofix.batch.parallel import Spread, in_parallel, shards
+from radiofix.batch.shards import Shard, Stays
+from radiofix.data.fixes import Fixes, Moments
+from radiofix.data.presence import Asked, last_heard
+from radiofix.errors import log
+from radiofix.kernels.arrays import Ints, starts_of
+from radiofix.lateration.post_filters import Smoother
 from radiofix.methods.protocol import Manner, Method
-from radiofix.methods.smoothers import Smoother
 from radiofix.methods.smoothing import smoothed
-from radiofix.radio.stride import Odometer
+from radiofix.pdr.odometer import Odometer
+from radiofix.site.zones import ZoneMap, no_history, with_zones
+from radiofix.terminal import progress
+from radiofix.tracker.replay import Live
 
 DEFAULT_INTERVAL_S = 1.0
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from radiofix.core.arrays import Floats, Ints, owners_of, starts_of
-from radiofix.core.compiled import kernel
-from radiofix.core.fixes import Fixes, Moments
-from radiofix.methods.smoothers import NEAREST_WITHIN_S, Smoother
+from radiofix.data.fixes import Fixes, Moments
+from radiofix.kernels.arrays import Floats, Ints, owners_of, starts_of
+from radiofix.kernels.compiled import kernel
+from radiofix.lateration.post_filters import NEAREST_WITHIN_S, Smoother
 
 
 def nearest_fix(fixes: Fixes, asked: Moments, *, live: bool) -> Fixes:

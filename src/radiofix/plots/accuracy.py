@@ -10,11 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
 
-from radiofix.analysis.checks.accuracy import AccuracyMap
-from radiofix.analysis.checks.findings import WeakSpot
-from radiofix.core.site import Site
+from radiofix.checks.accuracy import AccuracyMap
+from radiofix.checks.findings import WeakSpot
 from radiofix.plots.plan import draw_floor
 from radiofix.plots.style import INK, MUTED, new_figure, styled
+from radiofix.site.schema import Site
 
 _PANELS_A_ROW = 3
 _LABEL_BOX = {"boxstyle": "round,pad=0.25", "fc": "white", "ec": "none", "alpha": 0.9}

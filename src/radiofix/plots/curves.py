@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from radiofix.core.arrays import Floats
+from radiofix.kernels.arrays import Floats
 from radiofix.plots.style import COLOURS, INK, new_figure, styled
 
 _Z_95 = 1.96

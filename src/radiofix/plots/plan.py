@@ -10,10 +10,10 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from radiofix.core.arrays import Floats
-from radiofix.core.positions import LONGEST_GAP_S, Positions
-from radiofix.core.site import Site
+from radiofix.data.positions import LONGEST_GAP_S, Positions
+from radiofix.kernels.arrays import Floats
 from radiofix.plots.style import COLOURS, FAINT, INK, MUTED, PAPER, new_figure, styled
+from radiofix.site.schema import Site
 
 _PANEL_IN = 4.6
 _PANELS_A_ROW = 3

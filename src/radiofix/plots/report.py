@@ -16,9 +16,9 @@ from scipy.ndimage import gaussian_filter
 from radiofix.analysis import crowd
 from radiofix.analysis.heat import HeatMap
 from radiofix.analysis.summary import Summary
-from radiofix.core.arrays import Floats
-from radiofix.core.layout import polygon
+from radiofix.kernels.arrays import Floats
 from radiofix.plots.style import COLOURS
+from radiofix.site.layout import polygon
 
 _SHOWN_ZONES, _SHOWN_FLOWS, _LABELLED_ZONES, _TIME_LABELS = 40, 12, 30, 4
 _BLUR_CELLS = 2.0

@@ -14,9 +14,9 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from radiofix.core.errors import InputError
-from radiofix.formats.positions import read_times
-from radiofix.formats.times import Dialect
+from radiofix.errors import InputError
+from radiofix.io.positions import read_times
+from radiofix.io.tables.times import Dialect
 
 Body = TypeVar("Body")
 _CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)

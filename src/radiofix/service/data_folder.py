@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from radiofix.core.errors import InputError, log
+from radiofix.errors import InputError, log
 
 DAMAGE_FILE = "damage.txt"
 

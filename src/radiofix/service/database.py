@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import chain, count
 from typing import Any, TypeVar
 
-from radiofix.core.errors import InputError, log
+from radiofix.errors import InputError, log
 from radiofix.service import block_file, pages
 from radiofix.service.block_file import SPAN_S, VERSION, Block
 from radiofix.service.data_folder import DataFolder, refusal

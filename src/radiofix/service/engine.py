@@ -16,12 +16,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from radiofix.api.streaming import Tracker
-from radiofix.core.errors import InputError, log, quietly
-from radiofix.core.host_clock import HostClock
-from radiofix.core.ids import Labels
-from radiofix.core.pseudonyms import is_pseudonym, load_key
-from radiofix.core.readings import WEAKEST_DBM
-from radiofix.core.site import Site
+from radiofix.clocks.host import HostClock
+from radiofix.data.ids import Labels
+from radiofix.data.pseudonyms import is_pseudonym, load_key
+from radiofix.data.readings import WEAKEST_DBM
+from radiofix.errors import InputError, log, quietly
 from radiofix.methods.model import Model
 from radiofix.service.data_folder import DataFolder
 from radiofix.service.database import Database
@@ -32,6 +31,7 @@ from radiofix.service.names import NODE, Names
 from radiofix.service.pacing import LATENESS_S, Paced
 from radiofix.service.store import Store
 from radiofix.service.surveys import require_inside
+from radiofix.site.schema import Site
 
 MAX_BACKLOG = 1_000_000  # readings that are stored but not yet tracked
 MAX_UNPLACED, _UNPLACED_TO_LOG = 1000, 20

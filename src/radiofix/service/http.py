@@ -21,8 +21,8 @@ from fastapi.responses import (
 )
 from fastapi.staticfiles import StaticFiles
 
-from radiofix.core.errors import InputError
-from radiofix.formats.output import gathered, write_table
+from radiofix.errors import InputError
+from radiofix.io.output import gathered, write_table
 from radiofix.service import bodies, health, site_calls
 from radiofix.service.data_folder import DAMAGE_FILE
 from radiofix.service.engine import Engine

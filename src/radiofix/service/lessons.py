@@ -12,15 +12,15 @@ from typing import NamedTuple
 import polars as pl
 
 from radiofix.api.calibration import calibrate
-from radiofix.core.errors import InputError
-from radiofix.core.site import Site
-from radiofix.formats.files import read_bytes
+from radiofix.errors import InputError
+from radiofix.io.files import read_bytes
 from radiofix.methods.model import Model
 from radiofix.service import surveys
 from radiofix.service.data_folder import DataFolder
 from radiofix.service.marks import Mark
 from radiofix.service.names import NODE
 from radiofix.service.store import Store
+from radiofix.site.schema import Site
 
 _NODES_FOR_S = 600.0
 _NOTHING_YET = "There is nothing to learn from yet. Mark where a device is, in several places."

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from radiofix.core.errors import InputError
+from radiofix.errors import InputError
 from radiofix.service.block_file import Block
 from radiofix.service.database import Database
 from radiofix.service.store import Store

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from radiofix.core.errors import counted, log
+from radiofix.errors import counted, log
 from radiofix.service.block_file import HISTORY, Block, blocks_of
 
 _TEXT = ("device", "anchor", "floor", "zone")

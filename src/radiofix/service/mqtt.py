@@ -13,9 +13,9 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, topic_matches_su
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from radiofix.core.errors import log
-from radiofix.core.presence import AWAY_AFTER_S
-from radiofix.formats.messages import NODE_TOPICS, OWN_TOPIC, Decoder, Malformed, Reading
+from radiofix.data.presence import AWAY_AFTER_S
+from radiofix.errors import log
+from radiofix.io.messages import NODE_TOPICS, OWN_TOPIC, Decoder, Malformed, Reading
 from radiofix.service.engine import Engine
 from radiofix.service.errors import Overloaded, StoreFailed
 from radiofix.service.home_assistant import STATUS_TOPIC, HomeAssistant

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from radiofix.formats.messages import Reading
+from radiofix.io.messages import Reading
 
 MAX_WAITING = 100_000
 _BATCH = 5_000

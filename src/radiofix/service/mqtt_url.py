@@ -6,7 +6,7 @@ import ssl
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from radiofix.core.errors import InputError
+from radiofix.errors import InputError
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 # The URL may hold a password, so no error quotes any part of it.

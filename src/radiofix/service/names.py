@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from radiofix.core.ids import id_key
-from radiofix.core.pseudonyms import pseudonym
-from radiofix.core.site import Site
+from radiofix.data.ids import id_key
+from radiofix.data.pseudonyms import pseudonym
+from radiofix.site.schema import Site
 
 NODE = "node:"  # An anchor's own beacon, as another anchor hears it.
 QUIET_HOUR = 4

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from radiofix.api.streaming import Tracker
-from radiofix.core.stream_clock import Arrival
+from radiofix.clocks.stream import Arrival
 
 LATENESS_S = 0.5
 STRAGGLER_S = 10.0

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from radiofix.core.arrays import Floats, Ints
+from radiofix.kernels.arrays import Floats, Ints
 
 _DECIMALS = (0, 3, 6)
 _NULL = -(2**62)

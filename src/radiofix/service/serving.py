@@ -12,11 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from radiofix.api.simulating import simulate
-from radiofix.core.durations import Duration, seconds
-from radiofix.core.errors import InputError, log
-from radiofix.core.pseudonyms import kept_secret
-from radiofix.formats.files import FilePath
-from radiofix.formats.site_file import read_site
+from radiofix.data.durations import Duration, seconds
+from radiofix.data.pseudonyms import kept_secret
+from radiofix.errors import InputError, log
+from radiofix.io.files import FilePath
+from radiofix.io.sites.site_file import read_site
 from radiofix.service.engine import Engine
 from radiofix.service.replay import play
 

@@ -10,8 +10,8 @@ from fastapi import APIRouter, Depends, HTTPException
 from fastapi.responses import FileResponse, JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from radiofix.formats.output import whole_file
-from radiofix.formats.site_file import validated_site
+from radiofix.io.output import whole_file
+from radiofix.io.sites.site_file import validated_site
 from radiofix.service import bodies
 from radiofix.service.engine import Engine
 from radiofix.service.guards import bounded_body

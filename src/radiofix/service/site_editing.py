@@ -9,8 +9,8 @@ from typing import Any
 
 import tomlkit
 
-from radiofix.core.site import Site, metres_in
 from radiofix.service.site_merge import LISTS, WAS, Fields, editable, origins, shape_origins
+from radiofix.site.schema import Site, metres_in
 
 _DEFAULTS = editable(Site())
 _HEADER = re.compile(r"""^[ \t]*\[(\[?)[ \t]*["']?([a-z]+)["'.\w \t]*\]\]?[ \t]*(?:#.*)?$""", re.M)

@@ -10,14 +10,14 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from radiofix.core.errors import InputError, log, quietly
-from radiofix.core.site import Site
-from radiofix.formats.files import read_bytes
-from radiofix.formats.output import whole_file
-from radiofix.formats.site_file import read_site, site_from_toml, site_text, validated_site
+from radiofix.errors import InputError, log, quietly
+from radiofix.io.files import read_bytes
+from radiofix.io.output import whole_file
+from radiofix.io.sites.site_file import read_site, site_from_toml, site_text, validated_site
 from radiofix.service.engine import Engine
 from radiofix.service.site_editing import edited
 from radiofix.service.site_merge import Fields, Merge, Side, editable, without_origins
+from radiofix.site.schema import Site
 
 _LOOK_EVERY_S = 0.3
 _VERSIONS_KEPT, _CONFLICTS_NAMED = 100, 5

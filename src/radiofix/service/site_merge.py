@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from difflib import SequenceMatcher
 from typing import Any, Literal
 
-from radiofix.core.site import Site
+from radiofix.site.schema import Site
 
 Fields = dict[str, Any]
 Side = Literal["draft", "file"]

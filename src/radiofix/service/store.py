@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from radiofix.core.host_clock import HostClock
+from radiofix.clocks.host import HostClock
 from radiofix.service.block_file import HISTORY, Block, blocks_of, full_size
 from radiofix.service.database import Database
 

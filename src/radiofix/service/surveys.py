@@ -10,13 +10,13 @@ import polars as pl
 import shapely
 
 from radiofix.api.tracking import track
-from radiofix.core.errors import InputError
-from radiofix.core.ids import Labels
-from radiofix.core.layout import Layout, polygon
-from radiofix.core.site import Site
+from radiofix.data.ids import Labels
+from radiofix.errors import InputError
 from radiofix.methods.model import Model
-from radiofix.radio.signal_model import SignalModel
 from radiofix.service.marks import Mark
+from radiofix.site.layout import Layout, polygon
+from radiofix.site.schema import Site
+from radiofix.tracker.signal_model import SignalModel
 
 _BEYOND_OUTLINE_M, _BEYOND_ANCHORS_M = 2.0, 10.0
 _FOLDS = 4

@@ -6,10 +6,10 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from radiofix.core.arrays import Floats
-from radiofix.core.compiled import vector_kernel
-from radiofix.core.layout import polygon
-from radiofix.core.site import Ring
+from radiofix.kernels.arrays import Floats
+from radiofix.kernels.compiled import vector_kernel
+from radiofix.site.layout import polygon
+from radiofix.site.schema import Ring
 
 
 def rectangle(left: float, bottom: float, right: float, top: float) -> Ring:

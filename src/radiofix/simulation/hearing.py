@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from radiofix.core.arrays import Floats, Ints, Singles
-from radiofix.core.compiled import kernel
-from radiofix.core.errors import InputError
+from radiofix.errors import InputError
+from radiofix.kernels.arrays import Floats, Ints, Singles
+from radiofix.kernels.compiled import kernel
 from radiofix.simulation.walk import Walk
 from radiofix.simulation.world import World
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from radiofix.core.layout import STOREY_M
-from radiofix.core.site import Anchor, Floor, Line, Site, Zone
 from radiofix.simulation.geometry import rectangle
 from radiofix.simulation.roadmap import Roadmap
 from radiofix.simulation.walk import Walk
+from radiofix.site.layout import STOREY_M
+from radiofix.site.schema import Anchor, Floor, Line, Site, Zone
 
 _Box = tuple[float, float, float, float]  # left, bottom, right, top
 

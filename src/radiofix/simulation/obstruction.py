@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from radiofix.core.arrays import Floats
-from radiofix.core.layout import DEVICE_HEIGHT_M, Layout
-from radiofix.core.site import Floor
+from radiofix.kernels.arrays import Floats
 from radiofix.simulation.geometry import area_of, crossed_weight, edges_of
 from radiofix.simulation.radio import Radio
+from radiofix.site.layout import DEVICE_HEIGHT_M, Layout
+from radiofix.site.schema import Floor
 
 _STAIR_WELL_RELIEF = 0.65  # the share of a slab's loss that the opening saves
 _STAIR_WELL_REACH_M = 1.5

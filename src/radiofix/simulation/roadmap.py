@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
-from radiofix.core.arrays import Codes, Floats, Ints, owners_of, starts_of
-from radiofix.core.layout import polygon
-from radiofix.core.site import Floor, Point, Site
+from radiofix.kernels.arrays import Codes, Floats, Ints, owners_of, starts_of
 from radiofix.simulation.geometry import area_of, crossed_weight, edges_of
 from radiofix.simulation.walk import Walk
+from radiofix.site.layout import polygon
+from radiofix.site.schema import Floor, Point, Site
 
 _REACH_SPACINGS = 3.2
 _FLIGHT_M = 6.0  # Climbing a storey takes as long as walking this much farther.

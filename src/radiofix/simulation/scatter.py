@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radiofix.core.arrays import Floats, Ints
+from radiofix.kernels.arrays import Floats, Ints
 
 
 def spread_out(candidates: Floats, count: int, tries: int, rng: np.random.Generator) -> Ints:

@@ -8,9 +8,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from radiofix.core.arrays import Floats
-from radiofix.core.errors import InputError, counted, suggestion
-from radiofix.core.site import Site
+from radiofix.errors import InputError, counted, suggestion
+from radiofix.kernels.arrays import Floats
 from radiofix.simulation import home, store
 from radiofix.simulation.hearing import STAMP_DELAY_S, hear, readings_table, receive
 from radiofix.simulation.radio import HOME_BLUETOOTH, STORE_WIFI, Radio
@@ -20,6 +19,7 @@ from radiofix.simulation.survey import survey_of
 from radiofix.simulation.traffic import PHONE_PACKETS_PER_S, bursty_times, steady_times
 from radiofix.simulation.walk import Walk
 from radiofix.simulation.world import World
+from radiofix.site.schema import Site
 
 __all__ = [
     "Kind",

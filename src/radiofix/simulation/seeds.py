@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from radiofix.core.errors import InputError
+from radiofix.errors import InputError
 
 
 class Stream(IntEnum):

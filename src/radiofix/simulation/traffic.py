@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radiofix.core.arrays import Floats
+from radiofix.kernels.arrays import Floats
 
 PHONE_PACKETS_PER_S = 0.6
 _BURST_PACKETS = 3.0

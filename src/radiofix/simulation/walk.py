@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from radiofix.core.arrays import Bools, Floats, Ints
-from radiofix.core.errors import InputError
+from radiofix.errors import InputError
+from radiofix.kernels.arrays import Bools, Floats, Ints
 
 WALKING_M_S = 1.4
 TRUTH_EVERY_S = 0.5

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.core.arrays import Floats, Ints, Singles
-from radiofix.core.compiled import kernel
-from radiofix.core.layout import Layout
-from radiofix.core.site import Site
+from radiofix.kernels.arrays import Floats, Ints, Singles
+from radiofix.kernels.compiled import kernel
 from radiofix.simulation.obstruction import obstruction_db
 from radiofix.simulation.radio import STORE_WIFI, Radio
 from radiofix.simulation.seeds import Stream, generator
+from radiofix.site.layout import Layout
+from radiofix.site.schema import Site
 
 _MARGIN_M = 6.0  # Farther outside, the map's rim stands in.
 _MAP_VALUES = 1_000_000

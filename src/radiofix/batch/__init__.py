@@ -1,0 +1,1 @@
+"""Inputs of any size: sorted, spilled to disk, and shared among cores or a cluster."""

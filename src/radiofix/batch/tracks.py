@@ -1,0 +1,74 @@
+"""A track of any size and in any order, as groups that each hold their devices whole."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from radiofix.batch.spill import Piles
+from radiofix.data.ids import Labels, id_key
+from radiofix.data.positions import Positions
+from radiofix.kernels.arrays import group_by
+
+GROUP_ROWS = 500_000
+_PILES = 256
+_READINGS_A_ROW = 2  # in memory
+
+
+class Tracks:
+    def __init__(self, parts: Iterable[Positions]) -> None:
+        self.rows = self.placed = 0
+        self.dated = False
+        self.extent = np.array([[np.inf, np.inf], [-np.inf, -np.inf]])
+        self._piles = Piles[int, Positions]()
+        last = None
+        for part in parts:
+            if last is None:
+                self.source = part.source
+            else:
+                self._deal(last)
+            self._note(last := part)
+        assert last is not None
+        self._only = None if self._piles.rows else last
+        if not self._only:
+            self._deal(last)
+
+    def __iter__(self) -> Iterator[Positions]:
+        if self._only:
+            yield self._only
+        group: list[Positions] = []
+        for count, pile in enumerate(sorted(self._piles.rows), start=1):
+            group += self._piles[pile]
+            if sum(len(part.time) for part in group) >= GROUP_ROWS or count == len(
+                self._piles.rows
+            ):
+                yield Positions.joined(group)
+                group = []
+
+    def around(self, device: str) -> Positions:
+        """Return some devices, among which is the given one if it is anywhere."""
+        parts = self._piles[_pile_of(device)]
+        return Positions.joined(parts) if parts else next(iter(self))
+
+    def _note(self, part: Positions) -> None:
+        self.rows += len(part.time)
+        self.placed += int(np.count_nonzero(~np.isnan(part.xy[:, 0])))
+        self.dated |= part.dated
+        for axis, (low, high) in enumerate(self.extent.T):
+            values = part.xy[:, axis]
+            self.extent[:, axis] = (
+                np.fmin.reduce(values, initial=low),
+                np.fmax.reduce(values, initial=high),
+            )
+
+    def _deal(self, part: Positions) -> None:
+        device = part.device or Labels.same("device", len(part.time))
+        pile = np.array([_pile_of(name) for name in device.names], np.int32)[device.codes]
+        order, starts = group_by(pile, _PILES)
+        for number in np.flatnonzero(np.diff(starts)).tolist():
+            rows = order[starts[number] : starts[number + 1]]
+            self._piles.put(number, part.taken(rows), rows=_READINGS_A_ROW * len(rows))
+
+
+def _pile_of(device: str) -> int:
+    return zlib.crc32(id_key(device).casefold().encode()) % _PILES

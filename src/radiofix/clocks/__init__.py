@@ -1,0 +1,1 @@
+"""Which times to believe, in recordings and streams. See docs/clocks.md."""

@@ -1,1 +1,0 @@
-"""The site, readings, packets and time: what every other package shares."""

@@ -1,0 +1,1 @@
+"""Phones' recordings of radio and motion."""

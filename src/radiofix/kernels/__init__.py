@@ -1,0 +1,1 @@
+"""What compiled loops are made with: array types, the compiler's options and its cache."""

@@ -1,0 +1,1 @@
+"""The first paper: lateration, Gaussian-process resampling and post-filters."""

@@ -1,1 +1,0 @@
-"""Steps and heading, from a phone's motion sensors."""

@@ -1,1 +1,0 @@
-"""What a signal says of a place."""
