@@ -42,8 +42,10 @@ if TYPE_CHECKING:
     from radiofix.service.serving import serve as serve
     from radiofix.simulation.scenario import Simulation as Simulation
     from radiofix.site.schema import Site as Site
+    from radiofix.tracker.parameters import Parameters as Parameters
 
 _HOMES = {
+    "Parameters": "tracker.parameters",
     "ExponentialGP": "lateration.gp",
     "InputError": "errors",
     "Model": "methods.model",

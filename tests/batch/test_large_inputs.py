@@ -32,7 +32,7 @@ SMALL = {
     "io.streams.PART_BYTES": 30_000,
     "io.sources.PART_ROWS": 1100,
     "tracker.replay.WINDOW_READINGS": 5000,
-    "tracker.replay.BUNDLE_LINKS": 2000,
+    "tracker.replay.BUNDLE_ENTRIES": 2000,
     "io.positions._ROWS_AT_ONCE": 900,
     "io.output._ROWS_A_CSV_WRITE": 500,
     "batch.tracks.GROUP_ROWS": 500,
@@ -43,6 +43,7 @@ OPTIONS = [
     {},
     {"live": True},
     {"live": True, "every": "700ms"},
+    {"lag": "5s"},
     {"method": "lateration"},
     {"method": "centroid", "smooth": "savgol", "every": "2s"},
     {"method": "gp"},
@@ -186,8 +187,8 @@ def test_where_a_long_stay_is_cut_does_not_depend_on_the_batches(pacing, options
     ],
     ids=str,
 )
-def test_the_cuts_in_a_long_stay_do_not_show(pacing, options, within_m, monkeypatch):
-    monkeypatch.setattr("radiofix.tracker.recording._ROUNDS", 0)  # Pieces sample otherwise.
+def test_the_cuts_in_a_long_stay_do_not_show(pacing, options, within_m):
+    options = options | {"parameters": radiofix.Parameters(rounds=0)}  # Pieces sample otherwise.
     readings, site = pacing
     whole = radiofix.track(readings, site=site, **options)
     with limits(PIECES | SMALL):

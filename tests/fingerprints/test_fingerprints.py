@@ -10,16 +10,11 @@ from scipy.spatial.distance import cdist
 
 import radiofix
 from radiofix import InputError
-from radiofix.api.surveys import Lesson
-from radiofix.data.hold_out import folds_of
+from radiofix.api.evaluation import _folds
+from radiofix.api.surveys import CalibrationData
 from radiofix.data.scans import Scans
 from radiofix.fingerprints.neighbours import ScanIndex
 from radiofix.io.tables.times import Dialect
-from radiofix.site.layout import Layout
-from radiofix.tracker.gaits import GAITS
-from radiofix.tracker.motion import new_sheet
-from radiofix.tracker.stage import Stage
-from radiofix.tracker.strides import GUESSES, new_stencil, stride, stride_back
 from tests.scenes import heard, points, site_of
 
 POINTS = {f"ap{x}-{y}": (x, y) for x in range(0, 41, 8) for y in range(0, 25, 8)}
@@ -82,25 +77,6 @@ def test_the_index_finds_the_dense_nearest_scans(seed, sharpness, size):
     near = {"rtol": 1e-3, "atol": 0.005 if size > 30 and not sharpness else 0}
     assert_allclose(found.distance, np.sort(distance)[:, :12], **near)
     assert_allclose(np.take_along_axis(distance, found.scan, 1), found.distance, **near)
-
-
-def test_a_stride_moves_each_guess_by_its_own_step_and_back_is_its_transpose(home):
-    grid = Stage.of(Layout.of(site_of()), None, None, live=False).grid
-    start = np.array([np.hypot(grid.x, grid.y).argmin()], np.int32)
-    sheet = new_sheet(len(grid.x))
-    used = stride(grid, 1.3, -0.7, start, np.ones((1, GAITS), np.float32), new_stencil(), sheet)
-    place = (grid.x + 1j * grid.y).astype(complex)
-    means = place[sheet.cell[:used]] @ sheet.mass[:used] / sheet.mass[:used].sum(axis=0)
-    assert_allclose(means - place[start], (1.3 - 0.7j) * GUESSES, atol=0.02)
-
-    grid = Stage.of(Layout.of(home.site), None, None, live=False).grid
-    cells, sheet = np.flatnonzero(grid.layer < 3).astype(np.int32), new_sheet(len(grid.x))
-    belief, worth = np.random.default_rng(0).random((2, len(grid.x), GAITS), np.float32) ** 8
-    used = stride(grid, 1.3, -0.7, cells, belief, new_stencil(), sheet)
-    onward = (sheet.mass[:used].astype(float) * worth[:used]).sum()
-    sheet.mass[:], back = worth, np.empty((len(cells), GAITS), np.float32)
-    stride_back(grid, 1.3, -0.7, sheet, cells, new_stencil(), back)
-    assert (back.astype(float) * belief[: len(cells)]).sum() == pytest.approx(onward, rel=1e-5)
 
 
 def test_lone_scans_get_a_row_each_in_order_and_an_honest_radius(model):
@@ -215,8 +191,8 @@ def test_folds_split_no_walk_and_no_place(survey):
         (survey, "place"),
         (pl.concat(walk(s)[0] for s in range(6)), "walk"),
     ):
-        known = Lesson.read(readings, None, None, None, Dialect()).survey
-        fold, split = folds_of(known)
+        known = CalibrationData.read(readings, None, None, None, Dialect()).survey
+        fold, split = _folds(known)
         stay = np.repeat(known.readings.device, np.diff(known.readings.starts))
         group = stay if split == "walk" else known.xy @ (1, 1000)
         assert split == kept_whole

@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose
 
 import radiofix
 from radiofix.site.layout import Layout, polygon
-from radiofix.tracker.grid import MOST_CELLS
-from radiofix.tracker.stage import Stage
+from radiofix.tracker.hmm import Hmm
 from tests.scenes import CORNERS, heard, points, site_of
 
 HALL = {f"{x},{y}": (x, y) for x in (0, 7, 14, 21) for y in (0, 7, 14)}
@@ -204,7 +203,7 @@ def test_map_coordinates_track_like_local_ones():
 def test_a_half_kilometre_site_has_a_bounded_grid_and_tracks():
     anchors = {f"{x},{y}": (x, y) for x in range(10, 500, 20) for y in range(10, 500, 20)}
     site = site_of(anchors)
-    assert len(Stage.of(Layout.of(site), None, None, live=False).grid.x) <= MOST_CELLS
+    assert len(Hmm.of(Layout.of(site)).space.x) <= 120_000
     t = np.arange(120.0)
     rows = heard(t, np.column_stack((200 + t, 300 - t / 2)), anchors, exponent=3, noise=4)
     assert scores(rows.filter(pl.col("rssi") > -90), site=site).mean < 4
@@ -217,8 +216,8 @@ def test_a_model_reads_back_and_forgets_a_moved_anchor(home, tmp_path):
     first, *others = home.site.anchors
     anchors = (*others, first.model_copy(update={"x": first.x + 2}))
     moved = model.for_site(home.site.model_copy(update={"anchors": anchors}))
-    assert not moved.radio_map.relief_db[-1].any()
-    assert_allclose(moved.radio_map.relief_db[:-1], model.radio_map.relief_db[1:])
+    assert not moved.radio_map.mean_db[-1].any()
+    assert_allclose(moved.radio_map.mean_db[:-1], model.radio_map.mean_db[1:])
     assert_allclose(moved.signal.level_dbm[:-1], model.signal.level_dbm[1:])
     with pytest.raises(ValueError, match="other anchors"):
         replace(model, site=site_of())

@@ -51,7 +51,7 @@ class Timeline:
         opens = (np.diff(device, prepend=-1) != 0) | (np.diff(heard, prepend=np.nan) > away_after_s)
         starts = np.append(np.flatnonzero(opens), len(rows))
         fixes = Fixes.of(Moments(time, starts), xy, _floors(track, site, rows), radius)
-        fixes = with_zones(fixes, zone_map(site), no_history(len(starts) - 1))
+        fixes = with_zones(fixes, zone_map(site, site.floor_ids), no_history(len(starts) - 1))
         fixes = _while_heard(fixes, heard)
         time, starts = fixes.moments.time, fixes.moments.starts
         seconds = np.diff(time, append=time[-1:])

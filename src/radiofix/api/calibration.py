@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from radiofix.api.inputs import SiteSource
-from radiofix.api.surveys import Lesson
+from radiofix.api.surveys import CalibrationData
 from radiofix.io.files import FilePath, Sources
 from radiofix.io.model_file import require_replaceable
 from radiofix.io.output import check_output
@@ -12,6 +12,7 @@ from radiofix.methods.choice import DEFAULT_METHOD, method_named
 from radiofix.methods.model import Model
 from radiofix.site.layout import Layout
 from radiofix.site.mistakes import require_no_mistake
+from radiofix.tracker.parameters import DEFAULTS, Parameters
 
 
 def calibrate(
@@ -25,6 +26,7 @@ def calibrate(
     time_unit: TimeUnit | None = None,
     date_order: DateOrder | None = None,
     columns: Mapping[str, str] | None = None,
+    parameters: Parameters = DEFAULTS,
 ) -> Model:
     """Learn a model of a site, and save it to `output` if that is given.
 
@@ -36,10 +38,10 @@ def calibrate(
         require_replaceable(output)
     name = method_named(method)
     dialect = Dialect(time_unit=time_unit, date_order=date_order, columns=columns or {})
-    lesson = Lesson.read(readings, site, truth, motion, dialect)
-    if lesson.has_anchors:
-        require_no_mistake(Layout.of(lesson.site))
-    model = lesson.model(name)
+    given = CalibrationData.read(readings, site, truth, motion, dialect)
+    if given.has_anchors:
+        require_no_mistake(Layout.of(given.site))
+    model = given.model(name, parameters)
     if model.survey:
         model.layout()  # This refuses an outline that is far from the survey's places.
     if output is not None:

@@ -22,8 +22,8 @@ from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
 from radiofix.io.unknown_anchors import NoKnownAnchor, Strangers
 from radiofix.site.layout import Layout
 from radiofix.site.walkable import Walkable
-from radiofix.tracker.recording import Recorded
-from radiofix.tracker.stage import Stage
+from radiofix.tracker.anchor_status import activity_of, in_hindsight
+from radiofix.tracker.hmm import Hmm
 
 __all__ = ["Checkup", "check"]
 
@@ -91,12 +91,14 @@ def _anchor_faults(
     if traffic.lone:
         return findings, ["Scans without times cannot show a stuck or misplaced anchor."]
     clocks, traffic = wrong_clocks(traffic)
+    hmm, (epochs, activity) = Hmm.of(layout), activity_of(traffic, len(layout.anchor_ids))
     with quietly():  # The findings say what the tracker would warn of.
-        tracker = Recorded.unlearned(Stage.of(layout, None, None, live=False), traffic)
+        status, accused = in_hindsight(layout, hmm.p, epochs, activity)
     mistimed = {name for found in clocks for name in found.ids}
     findings += clocks
-    findings += (f for f in faults.failing(tracker, traffic) if f.ids[0] not in mistimed)
-    misplaced, judged = moves.moves(tracker, Stays(traffic=traffic))
+    failing = faults.failing(layout.anchor_ids, activity, status, accused)
+    findings += (f for f in failing if f.ids[0] not in mistimed)
+    misplaced, judged = moves.moves(hmm.with_signal(status=status), Stays(traffic=traffic))
     findings += misplaced
     if judged.sum() < moves.FEWEST_ANCHORS:
         return findings, [

@@ -9,11 +9,11 @@ import numpy as np
 from radiofix.analysis.scores import Scores, score_rows, side_by_side
 from radiofix.api.inputs import SiteSource
 from radiofix.api.jobs import Job
-from radiofix.api.surveys import Lesson
+from radiofix.api.surveys import CalibrationData
 from radiofix.batch.rows import Recording
 from radiofix.batch.traffic import Traffic
 from radiofix.data.fixes import Fixes
-from radiofix.data.hold_out import folds_of
+from radiofix.data.hold_out import PLACE_M, folds_of, groups_of, squares
 from radiofix.data.ids import Labels
 from radiofix.data.positions import Whereabouts
 from radiofix.data.readings import Survey
@@ -21,12 +21,12 @@ from radiofix.errors import InputError, quietly
 from radiofix.io.files import Sources
 from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
 from radiofix.io.unknown_anchors import of_anchors
-from radiofix.kernels.arrays import owners_of
+from radiofix.kernels.arrays import Ints, owners_of
 from radiofix.lateration.post_filters import Gaussian, Smoother
 from radiofix.methods.choice import MOTION_METHODS, Settings
 from radiofix.methods.model import MethodName, Model
 from radiofix.terminal import progress
-from radiofix.tracker.ticks import tick_edges
+from radiofix.tracker.observations import tick_edges
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +55,10 @@ def evaluate(
 ) -> Evaluation:
     """Score every method that the survey allows, in four folds that split no walk and no place."""
     dialect = Dialect(time_unit=time_unit, date_order=date_order, columns=columns or {})
-    lesson = Lesson.read(readings, site, truth, motion, dialect)
-    if not (survey := lesson.survey):
+    given = CalibrationData.read(readings, site, truth, motion, dialect)
+    if not (survey := given.survey):
         raise InputError("This needs a survey: readings with x and y columns, or --truth.")
-    fold, split = folds_of(survey)
+    fold, split = _folds(survey)
     answers: dict[str, list[Fixes]] = {}
     truths = []
     numbers = np.unique(fold).tolist()
@@ -68,52 +68,80 @@ def evaluate(
         truths.append((test.xy[rows], test.floor[rows]))
         with quietly():
             for name, model, method, smoother in _contenders(
-                replace(lesson, survey=survey.where(fold != number))
+                replace(given, survey=survey.where(fold != number))
             ):
-                answers.setdefault(name, []).append(_answers(lesson, test, model, method, smoother))
+                answers.setdefault(name, []).append(_answers(given, test, model, method, smoother))
     xy, floor = map(np.concatenate, zip(*truths, strict=True))
-    true = Whereabouts(xy, Labels(lesson.floor_ids, floor), np.zeros(len(xy), bool))
+    true = Whereabouts(xy, Labels(given.floor_ids, floor), np.zeros(len(xy), bool))
     scores = {}
     for name, parts in answers.items():
         fixes = Fixes.joined(parts)
         found = (
-            Labels(lesson.floor_ids, np.maximum(fixes.floor, -1))
-            if len(lesson.floor_ids) > 1
+            Labels(given.floor_ids, np.maximum(fixes.floor, -1))
+            if len(given.floor_ids) > 1
             else None
         )
         scores[name] = score_rows(fixes.xy, found, fixes.radius, true)
     return Evaluation(split, dict(sorted(scores.items(), key=lambda item: item[1].mean or np.inf)))
 
 
-def _contenders(lesson: Lesson) -> Iterator[tuple[str, Model, MethodName, Smoother | None]]:
-    yield "bayes", lesson.model("bayes"), "bayes", None
-    forests = lesson.model("compound" if lesson.steps else "forest")
+def _folds(survey: Survey) -> tuple[Ints, str]:
+    """Return each reading's fold, and what was kept whole: "walk" or "place".
+
+    A stay that passes from place to place is a walk. A lone walk is cut by place, in
+    squares so wide that a step into the next one gives little away.
+    """
+    stay = owners_of(survey.readings.starts)
+    moved = np.abs(np.diff(survey.xy, axis=0)).max(axis=1)
+    strolling = np.bincount(stay[1:], (moved > 0) & (np.diff(stay) == 0), stay[-1] + 1)
+    seconds = survey.readings.last_time - survey.readings.first_time
+    walks = (strolling > 2) & (strolling > 0.2 * seconds)
+    enough = walks.sum() >= 2
+    side_m = PLACE_M if enough or not walks.any() else np.ptp(survey.xy, axis=0).max() / 6
+    group = groups_of(squares(survey.xy, survey.floor, side_m), stay, walks & enough)
+    if not group.any():
+        raise InputError("The survey covers one place, so there is nothing to hold out.")
+    return folds_of(group), "walk" if enough else "place"
+
+
+def _contenders(given: CalibrationData) -> Iterator[tuple[str, Model, MethodName, Smoother | None]]:
+    yield "bayes", given.model("bayes"), "bayes", None
+    forests = given.model("compound" if given.steps else "forest")
     yield "knn", forests, "knn", None
     yield "forest", forests, "forest", None
-    if lesson.steps:
+    if given.steps:
         yield "compound", forests, "compound", None
-    if not lesson.has_anchors:
+    if not given.has_anchors:
         return
-    bare = Model(method="bayes", site=lesson.site)
+    bare = Model(method="bayes", site=given.site)
     yield "bayes, no survey", bare, "bayes", None
     yield "centroid", bare, "centroid", None
     yield "lateration", bare, "lateration", None
-    if (lesson.readings.last_time > lesson.readings.first_time).any():
+    if (given.readings.last_time > given.readings.first_time).any():
         yield "centroid + gaussian", bare, "centroid", Gaussian()
         yield "lateration + gaussian", bare, "lateration", Gaussian()
         yield "gp", bare, "gp", None
 
 
 def _answers(
-    lesson: Lesson, test: Survey, model: Model, method: MethodName, smoother: Smoother | None
+    given: CalibrationData,
+    test: Survey,
+    model: Model,
+    method: MethodName,
+    smoother: Smoother | None,
 ) -> Fixes:
     """Return a fix for the end of each second of the test, whose positions stay unseen."""
-    rows, layout = tick_edges(test.readings)[1:] - 1, model.layout()
+    rows, layout = tick_edges(test.readings)[1:] - 1, model.used_by(method).layout()
     device = test.readings.device[owners_of(test.readings.starts)[rows]]
-    job = Job(settings=Settings(method=method), model=model, layout=layout, smoother=smoother)
-    steps = lesson.steps if method in MOTION_METHODS else None
-    heard = Recording(readings=of_anchors(test.readings, model.anchor_ids)[1], dated=False)
+    job = Job(
+        settings=Settings(method=method),
+        model=model.used_by(method),
+        layout=layout,
+        smoother=smoother,
+    )
+    steps = given.steps if method in MOTION_METHODS else None
+    heard = Recording(readings=of_anchors(test.readings, job.model.anchor_ids)[1], dated=False)
     names = test.readings.device_ids
     fixes, _ = job.at(Traffic.of([heard]), steps, Labels(names, device), test.readings.time[rows])
-    floor = Labels(layout.floor_ids, np.maximum(fixes.floor, -1)).codes_in(lesson.floor_ids)
+    floor = Labels(layout.floor_ids, np.maximum(fixes.floor, -1)).codes_in(given.floor_ids)
     return replace(fixes, floor=floor)

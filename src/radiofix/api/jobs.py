@@ -23,7 +23,7 @@ from radiofix.lateration.post_filters import Smoother
 from radiofix.methods.choice import Settings, prepare
 from radiofix.methods.model import Model
 from radiofix.methods.running import DEFAULT_INTERVAL_S, Answer, Locator, Run
-from radiofix.pdr.odometer import Odometer, Stride
+from radiofix.pdr.odometer import Odometer
 from radiofix.site.layout import Layout
 from radiofix.site.zones import zone_map
 
@@ -41,12 +41,12 @@ class Job:
         self, traffic: Traffic, steps: Steps | None, times: Times | None
     ) -> Iterator[pl.DataFrame]:
         """Yield the track in parts."""
-        site = self.layout.site
+        layout = self.layout
         if lone := traffic.lone:
             scans = Labels.each(scan_names(0, len(lone.codes)))
             fixes, _ = self.at(traffic, None, scans, np.zeros(len(lone.codes)))
             fixes.moments.time[:] = np.nan
-            yield track_table(fixes, id_column("device", lone), site, dated=False)
+            yield track_table(fixes, id_column("device", lone), layout, dated=False)
         elif times:
             known = traffic.device_ids(like=times.device.names if times.device else None)
             device = Labels(known, times.device_in(known))
@@ -57,10 +57,10 @@ class Job:
                     "device that was not heard around that time, and get no position."
                 )
             shown = id_column("device", times.device or device)
-            yield track_table(fixes, shown, site, dated=times.dated)
+            yield track_table(fixes, shown, layout, dated=times.dated)
         else:
             for devices, _, fixes in self._answers(traffic, steps, None):
-                yield present_rows(fixes, devices, site, dated=traffic.dated)
+                yield present_rows(fixes, devices, layout, dated=traffic.dated)
 
     def at(
         self, traffic: Traffic, steps: Steps | None, device: Labels, time: Floats
@@ -91,7 +91,7 @@ class Job:
             locator=Locator(
                 smoother=self.smoother, interval_s=self.interval_s, manner=method.manner
             ),
-            zones=zone_map(self.layout.site),
+            zones=zone_map(self.layout.site, self.layout.floor_ids),
             stays=stays,
             asked=asked,
             odometer=odometer,
@@ -99,9 +99,13 @@ class Job:
         ).answers()
 
     def _odometer(self, traffic: Traffic, steps: Steps) -> Odometer:
-        stride = self.model.stride or Stride(north_deg=self.model.site.north)
         devices = traffic.device_ids(like=steps.device.names)
-        odometer = Odometer.of(steps, stride, devices, live=self.settings.live)
+        odometer = Odometer.of(
+            steps.paired_with(devices),
+            self.model.stride_or_default,
+            devices,
+            live=self.settings.live,
+        )
         if np.isnan(odometer.recorded).all():
             raise InputError(
                 "None of the devices in the readings is in the motion. Check their ids."

@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from radiofix.api.inputs import ModelSource, SiteSource, model_from
+from radiofix.api.walking import read_steps
 from radiofix.batch.rows import Rows
 from radiofix.batch.sorting import warn_of_repeats
 from radiofix.clocks.stream import Arrival, StreamClock
 from radiofix.clocks.witnesses import NEVER_SET_S
-from radiofix.data.durations import Duration, seconds
-from radiofix.data.fixes import Fixes
+from radiofix.data.durations import Duration, lag_seconds, seconds
+from radiofix.data.fixes import OUTSIDE, Fixes
 from radiofix.data.presence import AWAY_AFTER_S, multiple_from, multiple_until
 from radiofix.errors import InputError, log
 from radiofix.io.files import Source
@@ -21,22 +22,24 @@ from radiofix.io.readings import read_rows
 from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
 from radiofix.io.tracks import present_rows
 from radiofix.kernels.arrays import Bools, Floats, Ints
-from radiofix.methods.choice import stage_of
 from radiofix.methods.model import Model
-from radiofix.tracker.anchor_watch import SILENT, STUCK
-from radiofix.tracker.live_learning import LiveLearner
+from radiofix.tracker.anchor_status import SILENT, STUCK
+from radiofix.tracker.hmm import Hmm
+from radiofix.tracker.parameters import DEFAULTS, Parameters
 from radiofix.tracker.stream import Stream
 
 _FAR_AHEAD_S = 60.0
 _UNTIMED = Arrival()
+
+Table = Source | Sequence[Mapping[str, object]]  # such as a list of dicts
 
 
 class Tracker:
     """The default tracker on a stream. Each call returns the track rows that have become final.
 
     It runs on the readings' own clock, which no one anchor or device can move or stop. Rows are
-    final `lateness` behind that clock, and then equal those of `track(live=True)`. If the readings
-    as a whole step back in time, tracking starts afresh from there.
+    final `lateness` and `lag` behind that clock, and then equal those of `track(live=True)`. If
+    the readings as a whole step back in time, tracking starts afresh from there.
 
     Attributes:
         late: How many readings came after their time's rows were final, and were not used.
@@ -51,9 +54,11 @@ class Tracker:
         every: Duration = 1.0,
         away_after: Duration = AWAY_AFTER_S,
         lateness: Duration = 2.0,
+        lag: Duration | None = None,
         time_unit: TimeUnit | None = None,
         date_order: DateOrder | None = None,
         columns: Mapping[str, str] | None = None,
+        parameters: Parameters = DEFAULTS,
     ) -> None:
         known = model_from(site, model)
         if known.method != "bayes":
@@ -61,8 +66,8 @@ class Tracker:
                 f"This is a {known.method} model, and only bayes runs on a stream. Calibrate "
                 f"without --method, or use track --live on a file."
             )
-        layout = known.layout()
-        self.site, self.late, self.early = layout.site, 0, 0
+        self.layout = layout = known.layout()
+        self.site, self.late, self.early = known.site, 0, 0
         self.anchor_ids, self._surveyed = known.anchor_ids, bool(known.survey)
         self._dialect = Dialect(
             timezone=known.site.timezone,
@@ -72,15 +77,15 @@ class Tracker:
         )
         self._interval_s, self._lateness_s = seconds(every, "every"), seconds(lateness, "lateness")
         self._away_after_s = seconds(away_after, "away_after")
-        self._known, self._stage = known, stage_of(known, layout, live=True)
-        self._stream = self._new_stream()
+        self._known, self._lag_s = known, lag_seconds(lag)
+        self._stream = self._new_stream(known.hmm(layout, parameters, live=True))
         self.stream_clock = StreamClock(
             len(self.anchor_ids), lateness_s=self._lateness_s, away_after_s=self._away_after_s
         )
         self._waiting: list[Rows] = []
         self._dated = False
         self._warned: set[str] = set()
-        self._no_rows = present_rows(Fixes.none(), [], self.site, dated=False)
+        self._no_rows = self._table([], Fixes.none())
 
     @property
     def clock(self) -> float:
@@ -89,94 +94,123 @@ class Tracker:
 
     @property
     def final_until(self) -> float:
-        """The time of the latest final rows. Readings up to it are late."""
+        """The time up to which readings have been used. Any more of that time are late."""
         return self._stream.until
 
     def learned(self) -> Model:
         """Return the model with all that has been learned so far, to save or to start from."""
-        learner = self._stream.filter.learner
-        if isinstance(learner, LiveLearner) and learner.model is not learner.prior:
-            return replace(self._known, signal=learner.model.aged())
-        return self._known
+        hmm = self._stream.online.hmm
+        if (
+            not hmm.has_signal
+            or hmm.signal.model is hmm.signal.prior
+            or self.layout.site != self.site
+        ):
+            return self._known
+        return replace(self._known, signal=hmm.signal.model.aged(hmm.p))
 
     def faults(self) -> dict[str, str]:
         """Return the anchors that have been found "silent" or "stuck"."""
-        status = self._stream.filter.learner.faults.tolist()
-        names = {SILENT: "silent", STUCK: "stuck"}
-        return {self.anchor_ids[i]: names[own] for i, own in enumerate(status) if own in names}
+        learner, names = self._stream.online.learner, {SILENT: "silent", STUCK: "stuck"}
+        faults = learner.watch.faults.tolist() if learner else []
+        return {self.anchor_ids[i]: names[own] for i, own in enumerate(faults) if own in names}
+
+    def latest(self) -> pl.DataFrame:
+        """Return each present device's row at `final_until`, without waiting for the lag."""
+        if self.final_until == -math.inf:
+            return self._no_rows
+        devices, fixes = self._stream.immediate_rows()
+        is_now = fixes.moments.time[fixes.floor != OUTSIDE] == self.final_until
+        return self._table(devices, fixes).filter(is_now)
 
     def push(
-        self, readings: Source | Sequence[Mapping[str, object]], arrival: Arrival = _UNTIMED
+        self, readings: Table, motion: Table = (), arrival: Arrival = _UNTIMED
     ) -> pl.DataFrame:
-        """Take readings, in any order: a table, or a list of dicts."""
-        if isinstance(readings, Sequence) and not isinstance(readings, str):
-            if not readings:
-                return self._no_rows
-            readings = pl.DataFrame(readings, infer_schema_length=None)
-        rows = read_rows(
-            readings, self._dialect, self.anchor_ids, strangers_expected=self._surveyed
-        )
+        """Take readings, in any order, and any steps taken up to their time."""
+        if (steps := _as_source(motion)) is not None:
+            self._stream.add_steps(replace(read_steps([steps], self._dialect), sampled=False))
+        if (source := _as_source(readings)) is None:
+            return self._no_rows
+        rows = read_rows(source, self._dialect, self.anchor_ids, strangers_expected=self._surveyed)
         if rows.dated and not self._dated:
             self._dated = True
-            self._no_rows = present_rows(Fixes.none(), [], self.site, dated=True)
-        final, before = self._stream.until, self.clock
+            self._no_rows = self._table([], Fixes.none())
+        final, before, ended = self._stream.until, self.clock, []
         refuted = self.stream_clock.hear(rows, final, arrival)
         if self.clock < before:
             log.warning(f"All clocks went back {before - self.clock:,.0f} s. Tracking follows.")
+            ended.append(self._table(*self._stream.rows(final)))
             self._known = self.learned()
-            self._stream, final = self._new_stream(), -math.inf
+            self._stream, final = self._new_stream(self._stream.online.hmm), -math.inf
         if refuted or self.clock < before:
             self.early += self._dropped(self._is_far_ahead, "from the future")
         self._waiting.append(rows.where(rows.time > final))
         self.late += self._set_aside(rows.where(rows.time <= final), "late")
         if before < NEVER_SET_S < self.clock:
             self.late += self._dropped(lambda time: time < NEVER_SET_S / 2, "late")
-        return self.advance(self.clock)
+        found = self.advance(self.clock)
+        return pl.concat([*ended, found]) if ended else found
 
     def advance(self, time: float) -> pl.DataFrame:
         """Move the clock on to a time in seconds, as when nothing is heard."""
         if not time < math.inf:
             raise InputError(f"Cannot advance to {time}. Use flush() at the end of the readings.")
-        self.stream_clock.advance(time)
-        if self.clock == -math.inf:
-            return self._no_rows
-        final = np.array(math.nextafter(self.clock - self._lateness_s, -math.inf))
-        return self._release(multiple_until(final, self._interval_s))
+        return (
+            self._table(*self._stream.rows(self.final_until - self._lag_s))
+            if self._moved(time)
+            else self._no_rows
+        )
 
     def pause(self) -> pl.DataFrame:
         """Return the rows up to the clock, as when a replay has stopped for a while."""
         self.stream_clock.settle()
-        return self.advance(self.clock + self._lateness_s + self._interval_s)
+        self._moved(self.clock + self._lateness_s + self._interval_s)
+        return self._remaining()
 
     def flush(self) -> pl.DataFrame:
-        """Return the remaining rows, up to the last reading, without waiting for late ones."""
+        """Return the remaining rows, up to the last reading, without waiting for later ones."""
         last = max((rows.time.max(initial=-np.inf) for rows in self._waiting), default=-np.inf)
-        if last == -np.inf:
+        if last > -np.inf:
+            self._stepped(multiple_from(np.array(last), self._interval_s))
+        return self._remaining()
+
+    def _remaining(self) -> pl.DataFrame:
+        if self.final_until == -math.inf:
             return self._no_rows
-        return self._release(multiple_from(np.array(last), self._interval_s))
+        return self._table(*self._stream.rows(self.final_until))
 
-    def _release(self, multiple: Ints) -> pl.DataFrame:
-        until = float(np.round(multiple * self._interval_s, 6))
-        return self._rows_until(until) if until > self._stream.until else self._no_rows
+    def _moved(self, time: float) -> bool:
+        self.stream_clock.advance(time)
+        final = np.array(math.nextafter(self.clock - self._lateness_s, -math.inf))
+        return self.clock > -math.inf and self._stepped(multiple_until(final, self._interval_s))
 
-    def _rows_until(self, until: float) -> pl.DataFrame:
+    def _stepped(self, multiple: Ints) -> bool:
+        """Use the readings up to a multiple of the interval, unless that has been done."""
+        if (until := float(np.round(multiple * self._interval_s, 6))) <= self.final_until:
+            return False
         readings = None
         if self._waiting:
             rows = Rows.joined(self._waiting)
             # A second that is not over is needed again, whole.
             self._waiting = [rows.where(rows.time > math.floor(until))]
-            due = rows.where(rows.time <= until)
-            if len(due):
+            if len(due := rows.where(rows.time <= until)):
                 readings = due.sorted().readings
                 if (repeats := len(due) - len(readings.time)) and "repeats" not in self._warned:
                     self._warned.add("repeats")
                     warn_of_repeats(repeats)
-        devices, fixes = self._stream.step(readings, until)
-        return present_rows(fixes, devices, self.site, dated=self._dated)
+        self._stream.step(readings, until)
+        return True
 
-    def _new_stream(self) -> Stream:
-        stage = replace(self._stage, prior=prior) if (prior := self._known.signal) else self._stage
-        return Stream(stage, interval_s=self._interval_s, away_after_s=self._away_after_s)
+    def _table(self, devices: list[str], fixes: Fixes) -> pl.DataFrame:
+        return present_rows(fixes, devices, self.layout, dated=self._dated)
+
+    def _new_stream(self, hmm: Hmm) -> Stream:
+        return Stream(
+            hmm.with_signal(prior=hmm.signal.model) if hmm.has_signal else hmm,
+            self._known.stride_or_default,
+            interval_s=self._interval_s,
+            away_after_s=self._away_after_s,
+            lag_s=self._lag_s,
+        )
 
     def _is_far_ahead(self, time: Floats) -> Bools:
         return time > self.clock + self._lateness_s + _FAR_AHEAD_S
@@ -197,3 +231,9 @@ class Tracker:
             self._warned.add(culprit)
             log.warning(f"Readings of {culprit} are {fault}, and are not used. Check its clock.")
         return len(rows.time)
+
+
+def _as_source(table: Table) -> Source | None:
+    if isinstance(table, Sequence) and not isinstance(table, str):
+        return pl.DataFrame(table, infer_schema_length=None) if table else None
+    return table

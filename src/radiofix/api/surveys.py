@@ -21,15 +21,16 @@ from radiofix.io.sites.site_file import read_site
 from radiofix.io.tables.times import Dialect
 from radiofix.io.unknown_anchors import of_anchors
 from radiofix.kernels.arrays import Bools, Codes, Floats, owners_of
-from radiofix.methods.learning import learn, learn_fingerprints
-from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
+from radiofix.methods.calibration import learn, learn_fingerprints
+from radiofix.methods.model import FEWEST_OF_A_KIND, SURVEY_METHODS, MethodName, Model
 from radiofix.pdr.odometer import Stride
 from radiofix.site.layout import Layout
 from radiofix.site.schema import Site, bottom_up
+from radiofix.tracker.parameters import DEFAULTS, Parameters
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Lesson:
+class CalibrationData:
     """All that a calibration is given. The readings are of every anchor, placed or not."""
 
     site: Site
@@ -78,9 +79,16 @@ class Lesson:
     def has_anchors(self) -> bool:
         return _has_anchors(self.readings, self.site)
 
-    def model(self, method: MethodName) -> Model:
-        survey = self.survey
-        if survey and (method in SURVEY_METHODS or (method == "bayes" and not self.has_anchors)):
+    def model(self, method: MethodName, p: Parameters = DEFAULTS) -> Model:
+        """The default method takes placed anchors by position, and others as fingerprints."""
+        survey, ids = self.survey, self.readings.anchor_ids
+        placed = Labels.each(ids).codes_in([anchor.id for anchor in self.site.anchors]) >= 0
+        heard = np.bincount((survey or self).readings.anchor, minlength=len(ids)) > 0
+        fewest = min((heard & placed).sum(), (heard & ~placed).sum())
+        others = survey if method == "bayes" and fewest >= FEWEST_OF_A_KIND else None
+        if survey and (
+            method in SURVEY_METHODS or (method == "bayes" and not (others or self.has_anchors))
+        ):
             model = learn_fingerprints(method, self.site, self.floor_ids, survey)
         elif method in SURVEY_METHODS or not self.site.anchors:
             wanted = "" if method in SURVEY_METHODS else ", or a --site with the anchors' positions"
@@ -91,12 +99,18 @@ class Lesson:
                 "Names of rooms cannot stand in for x and y."
             )
         else:
-            layout = Layout.of(self.site)
-            known, readings = of_anchors(
-                survey.readings if survey else self.readings, layout.anchor_ids
-            )
-            survey = survey and replace(survey.where(known), readings=readings)
-            model = learn(method, layout, readings, survey)
+            layout, own = Layout.of(self.site), others.of_anchors(placed) if others else survey
+            known, readings = of_anchors(own.readings if own else self.readings, layout.anchor_ids)
+            own = own and replace(own.where(known), readings=readings)
+            model = learn(method, layout, readings, own, p)
+            if others:
+                scans = learn_fingerprints(
+                    method, self.site, self.floor_ids, others.of_anchors(~placed)
+                )
+                # Both together do no worse than the better.
+                errors = filter(None, (model.held_out, scans.held_out))
+                held_out = min(errors, key=lambda held: held.mean_m, default=None)
+                model = replace(model, survey=scans.survey, held_out=held_out)
         return replace(
             model, stride=Stride.fit(self.steps, survey) if self.steps and survey else None
         )

@@ -11,7 +11,7 @@ from radiofix.api.inputs import ModelSource, SiteSource, model_from, steps_for
 from radiofix.api.jobs import Job
 from radiofix.api.pseudonyms import under_pseudonyms
 from radiofix.clocks.alignment import warn_of_strays, without_strays
-from radiofix.data.durations import Duration, seconds
+from radiofix.data.durations import Duration, lag_seconds, seconds
 from radiofix.data.packets import WINDOW_S
 from radiofix.data.presence import AWAY_AFTER_S
 from radiofix.errors import InputError
@@ -23,6 +23,7 @@ from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
 from radiofix.io.unknown_anchors import Strangers
 from radiofix.lateration.post_filters import Ema, smoother_named
 from radiofix.methods.choice import MOTION_METHODS, Settings, method_named
+from radiofix.tracker.parameters import DEFAULTS, Parameters
 
 
 @overload
@@ -40,6 +41,7 @@ def track(  # type: ignore[misc]
     every: Duration | None = None,
     at: Sources | None = None,
     live: bool = False,
+    lag: Duration | None = None,
     motion: Sources | None = None,
     cluster: str | None = None,
     executor: Executor | None = None,
@@ -52,6 +54,7 @@ def track(  # type: ignore[misc]
     time_unit: TimeUnit | None = None,
     date_order: DateOrder | None = None,
     columns: Mapping[str, str] | None = None,
+    parameters: Parameters = DEFAULTS,
 ) -> pl.DataFrame | None:
     """Turn readings into a track: `time, device, x, y, floor, radius, zone, silence`.
 
@@ -66,6 +69,7 @@ def track(  # type: ignore[misc]
         every: The interval between rows while a device is present.
         at: A table of `time[, device]`, which gets exactly one row for each of its own.
         live: Use nothing later than each row's own time.
+        lag: Live, but each row uses readings up to this much later.
         motion: IMU samples or steps. A phone recording among the readings brings its own.
         cluster: The address of a Dask scheduler, whose workers do the tracking.
         executor: Any `concurrent.futures.Executor` for that, or a Dask `Client`.
@@ -78,6 +82,7 @@ def track(  # type: ignore[misc]
         time_unit: The unit of a numeric time that is not an epoch.
         date_order: How to read a date such as 01/02/2024.
         columns: The names that columns have in the input, such as `{"x": "LONGITUDE"}`.
+        parameters: The default tracker's tuned values, for experiments.
     """
     check_output(output, [readings, site, model, at, motion], TABLE_SUFFIXES)
     if every is not None and at is not None:
@@ -85,6 +90,7 @@ def track(  # type: ignore[misc]
     interval_s = None if every is None else seconds(every, "--every")
     away_after_s = seconds(away_after, "--away-after")
     smoother = None if smooth is None else smoother_named(smooth)
+    live = live or lag is not None
     if live and smoother and not isinstance(smoother, Ema):
         raise InputError(f"The {smooth} smoother looks ahead, so it cannot run --live. Use ema.")
     known = model_from(site, model, columns)
@@ -96,7 +102,10 @@ def track(  # type: ignore[misc]
         exponent=exponent,
         per_anchor=per_anchor,
         gate=gate,
+        lag_s=lag_seconds(lag),
+        parameters=parameters,
     )
+    known = known.used_by(settings.method)
     dialect = Dialect(
         timezone=known.site.timezone,
         time_unit=time_unit,

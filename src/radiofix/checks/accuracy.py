@@ -16,6 +16,7 @@ from scipy.special import expit
 from radiofix.checks.findings import WeakSpot
 from radiofix.checks.plan import zones_on
 from radiofix.kernels.arrays import Bools, Floats
+from radiofix.path_loss import loss_db, slope_of
 from radiofix.site.layout import Layout, polygon
 from radiofix.site.walkable import Walkable
 
@@ -73,9 +74,9 @@ def _information(layout: Layout, floor: int, x: Floats, y: Floats) -> Floats:
     rise = layout.device_z[floor] - layout.anchor_xyz[:, 2]
     distance2 = (offset**2).sum(axis=2) + rise**2 + _NEAR_M2
     slabs = np.abs(layout.storey[floor] - layout.storey[layout.anchor_floor])
-    margin_db = 5 * _EXPONENT * np.log10(HEARING_RANGE_M**2 / distance2) - _SLAB_DB * slabs
+    margin_db = loss_db(slope_of(_EXPONENT), HEARING_RANGE_M**2 / distance2) - _SLAB_DB * slabs
     weight = expit(1.7 * margin_db / _SHADOW_DB)[..., None] / _SHADOW_DB**2
-    slope = 10 * _EXPONENT / np.log(10) * offset / distance2[..., None]  # dB a metre
+    slope = 2 * slope_of(_EXPONENT) * offset / distance2[..., None]  # dB a metre
     # What all anchors see alike could as well be the device's power.
     weighted, total = weight * slope, weight.sum(axis=1, keepdims=True) + _POWER_DB**-2
     information: Floats = weighted.transpose(0, 2, 1) @ (

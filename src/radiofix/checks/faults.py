@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from radiofix.batch.traffic import Traffic
 from radiofix.checks.findings import Finding, Kind, anchors_named, duration
-from radiofix.errors import counted, quietly, suggestion
-from radiofix.kernels.arrays import Bools
-from radiofix.tracker.anchor_watch import EPOCH_S, SILENT, STUCK, status_in_hindsight
-from radiofix.tracker.recording import Recorded, activity_of
+from radiofix.errors import counted, suggestion
+from radiofix.kernels.arrays import Bools, Singles
+from radiofix.tracker.anchor_status import EPOCH_S, SILENT, STUCK, AnchorStatus, Status
 
 _STRANGERS_NAMED = 10
 _STUCK_EPOCHS = 10  # A still device can give one value for a minute or two.
@@ -43,34 +41,33 @@ def unheard(ids: tuple[str, ...]) -> Iterator[Finding]:
         )
 
 
-def failing(tracker: Recorded, traffic: Traffic) -> Iterator[Finding]:
+def failing(
+    anchor_ids: Sequence[str], activity: Singles, status: AnchorStatus, faults: Status
+) -> Iterator[Finding]:
     """Name the anchors that stuck at one value, or stopped for a part of the time."""
-    _, activity = activity_of(traffic, len(traffic.anchor_ids))
     counts, lowest, _ = activity.swapaxes(0, 1)
-    with quietly():
-        _, faults = status_in_hindsight(tracker.stage.layout, activity)
-    for a, name in enumerate(traffic.anchor_ids):
-        stuck, silent = tracker.status[:, a] == STUCK, tracker.status[:, a] == SILENT
+    for a, name in enumerate(anchor_ids):
+        stuck, silent = status.status[:, a] == STUCK, status.status[:, a] == SILENT
         if counts[stuck, a].any() and stuck.sum() >= min(_STUCK_EPOCHS, len(stuck) / 4):
             repeats = lowest[stuck & (counts[:, a] > 0), a]
             yield Finding(
                 Kind.STUCK,
                 (name,),
-                f"Anchor {name!r} repeats {np.median(repeats):.0f} dBm {_when(tracker, stuck)}, "
+                f"Anchor {name!r} repeats {np.median(repeats):.0f} dBm {_when(status, stuck)}, "
                 "while those around it hear changing signals. Restart or replace it.",
             )
         elif counts[:, a].any() and (faults[:, a] == SILENT).any():
             yield Finding(
                 Kind.SILENT,
                 (name,),
-                f"Anchor {name!r} is silent {_when(tracker, silent)}, while those farther off "
+                f"Anchor {name!r} is silent {_when(status, silent)}, while those farther off "
                 "hear devices. Check its power and its network.",
             )
 
 
-def _when(tracker: Recorded, faulty: Bools) -> str:
+def _when(status: AnchorStatus, faulty: Bools) -> str:
     if faulty.all():
         return "throughout"
-    start_s = (tracker.epochs[faulty.argmax()] - tracker.epochs[0]) * EPOCH_S
+    start_s = (status.epochs[faulty.argmax()] - status.epochs[0]) * EPOCH_S
     start = f"first after {duration(start_s)}" if start_s else "from its start"
     return f"for {faulty.mean():.0%} of the recording, {start}"

@@ -10,9 +10,9 @@ from radiofix.checks.findings import Finding, Kind, on_floor, point
 from radiofix.checks.relocation import Relocation
 from radiofix.kernels.arrays import Bools, Floats
 from radiofix.site.layout import Layout
-from radiofix.tracker.anchor_watch import STUCK
-from radiofix.tracker.learning import learn, visits_in
-from radiofix.tracker.recording import Recorded, sample_of
+from radiofix.tracker.anchor_status import STUCK
+from radiofix.tracker.calibration.traffic import learned, sample_of, tracked_levels
+from radiofix.tracker.hmm import Hmm
 
 FEWEST_ANCHORS, FEWEST_PLACES = 5, 10
 _SUSPECT, _GUILTY = 5.0, 40.0  # misfits
@@ -23,29 +23,30 @@ _ROUNDS, _LEAST_TRIED, _ANCHORS_A_SUSPECT = 5, 3, 15
 _IGNORED_DB2 = 1e4
 
 
-def moves(tracker: Recorded, stays: Stays) -> tuple[list[Finding], Bools]:
+def moves(hmm: Hmm, stays: Stays) -> tuple[list[Finding], Bools]:
     """Return the findings, and which anchors heard enough to be judged.
 
     A misplaced anchor pulls the tracks around it, which hides it and blames its neighbours. So
     suspects are judged on tracks that were made without them.
     """
-    layout, ticks = tracker.stage.layout, sample_of(stays)
-    anchors, status = len(layout.anchor_ids), tracker.status_at(ticks)
-    first = tracker.taught_by(stays).model
+    layout, sample, status = hmm.layout, sample_of(hmm, stays), hmm.signal.status
+    anchors, hmm = len(layout.anchor_ids), learned(hmm, sample, rounds=hmm.p.rounds)
+    first = hmm.signal.model
 
     def relocated(without: Bools) -> Relocation:
         model = first
         if without.any():
-            left_out = np.where(without, STUCK, status).astype(np.int8)
-            model = learn(tracker.stage, first, ticks, left_out, rounds=1)
-        # A vast doubt keeps an anchor out of the tracks, but leaves its readings in the visits.
+            left_out = status._replace(
+                status=np.where(without, STUCK, status.status).astype(np.int8)
+            )
+            model = learned(hmm.with_signal(status=left_out), sample, rounds=1).signal.model
+        # A vast variance keeps an anchor out of the tracks, but leaves its readings in the visits.
         model = replace(
             model,
             level_db2=np.where(without, _IGNORED_DB2, model.level_db2),
             threshold_dbm=np.where(without, first.threshold_dbm, model.threshold_dbm),
         )
-        visits = visits_in(tracker.stage, model, ticks, status)
-        return Relocation.of(layout, model, visits)
+        return Relocation.of(layout, model, tracked_levels(hmm.with_signal(model=model), sample))
 
     guilty, tried = np.zeros((2, anchors), bool)
     found = relocated(guilty)

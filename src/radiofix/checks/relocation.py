@@ -12,9 +12,10 @@ import numpy as np
 
 from radiofix.kernels.arrays import Codes, Floats
 from radiofix.site.layout import Layout
-from radiofix.tracker.signal_fit import working_residuals
-from radiofix.tracker.signal_model import EXPONENT_VARIANCE, SignalModel
-from radiofix.tracker.visits import Visits
+from radiofix.tracker.calibration.placed_levels import PlacedLevels
+from radiofix.tracker.calibration.signal_fit import working_residuals
+from radiofix.tracker.parameters import DEFAULTS
+from radiofix.tracker.signal_model import SignalModel
 
 _SPOTS, _FINEST_M = 2500, 0.4
 _STEPS = 3
@@ -32,21 +33,23 @@ class Relocation:
     places: Floats  # from how many places it heard anything
 
     @classmethod
-    def of(cls, layout: Layout, model: SignalModel, visits: Visits) -> Self:
+    def of(cls, layout: Layout, model: SignalModel, visits: PlacedLevels) -> Self:
         spots, anchors = _with_lattice(layout), len(layout.anchor_ids)
         loss, slabs = model.terms(spots, visits.xy, visits.floor)
         exponent = float(np.median(model.exponent))
         loss_db = exponent * loss + model.slab_db * slabs  # (visits, spots)
         _, place, crowd = np.unique(visits.place, return_inverse=True, return_counts=True)
-        share = 1 / crowd[place, None]  # Visits to one place share its shadows.
+        share = 1 / crowd[place, None]  # PlacedLevels to one place share its shadows.
         heard, power = visits.heard > 0, visits.power_db[:, None]
         # Silences are linearised about a fit, so the first fit must do without them.
         level, weight = visits.level - power, heard / (model.shadow_db2 + model.fading_db2)
         for _ in range(_STEPS):
             cost, best, fitted = _regress(
-                level, weight * share, loss_db, exponent**2 / EXPONENT_VARIANCE
+                level, weight * share, loss_db, exponent**2 / DEFAULTS.exponent_variance
             )
-            residual, weight = working_residuals(visits, model, fitted + power, model.shadow_db2)
+            residual, weight = working_residuals(
+                visits, model, fitted + power, model.shadow_db2, DEFAULTS
+            )
             weight /= np.maximum(np.abs(residual) * np.sqrt(weight) / _OUTLIER_SIGMAS, 1)
             level = fitted + residual
         return cls(
@@ -59,21 +62,21 @@ class Relocation:
 
 
 def _regress(
-    level: Floats, weight: Floats, loss_db: Floats, stiffness: float
+    level: Floats, weight: Floats, loss_db: Floats, prior_precision: float
 ) -> tuple[Floats, Codes, Floats]:
-    """Fit level = gain - slope * loss, with the slope held near 1 by `stiffness`.
+    """Fit level = gain - slope * loss, with the slope held near 1 by `prior_precision`.
 
     Return the cost (anchors, spots), each anchor's best spot, and its fitted levels there.
     """
     total = np.maximum(weight.sum(axis=0), 1e-9)
     mean_level = (weight * level).sum(axis=0) / total
     mean_loss = weight.T @ loss_db / total[:, None]
-    spread = weight.T @ loss_db**2 - total[:, None] * mean_loss**2 + stiffness
-    pull = np.maximum(stiffness - (weight * (level - mean_level)).T @ loss_db, 0)
-    cost = -(pull**2) / spread
+    spread = weight.T @ loss_db**2 - total[:, None] * mean_loss**2 + prior_precision
+    gradient = np.maximum(prior_precision - (weight * (level - mean_level)).T @ loss_db, 0)
+    cost = -(gradient**2) / spread
     best = cost.argmin(axis=1).astype(np.int32)
     at = np.arange(len(best)), best
-    return cost, best, mean_level - (pull / spread)[at] * (loss_db[:, best] - mean_loss[at])
+    return cost, best, mean_level - (gradient / spread)[at] * (loss_db[:, best] - mean_loss[at])
 
 
 def _with_lattice(layout: Layout) -> Layout:

@@ -37,6 +37,9 @@ def track(
         Option(metavar="FILE", help="A row for each row of this: time[, device]."),
     ] = None,
     live: Annotated[bool, Option("--live", help="Use nothing later than each row's time.")] = False,
+    lag: Annotated[
+        str | None, Option(metavar="TIME", help="Live, but with readings up to this much later.")
+    ] = None,
     motion: options.Motion = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://host:8786.")
@@ -72,6 +75,7 @@ def track(
         every=every,
         at=at,
         live=live,
+        lag=lag,
         cluster=cluster,
         away_after=away_after,
         window=window,

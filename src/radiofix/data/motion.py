@@ -1,6 +1,9 @@
 """Measured motion: a phone's samples, and the steps that its carrier took."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
 
 from radiofix.data.ids import Labels
 from radiofix.kernels.arrays import Floats
@@ -31,3 +34,20 @@ class Steps:
     recorded: Floats  # (devices, 2): from and until
     dated: bool
     sampled: bool = False  # Samples showed that span. A table of steps only suggests it.
+
+    def paired_with(self, devices: tuple[str, ...]) -> Self:
+        """One device's steps are those of the only one heard: each is named after its own file."""
+        is_pair = len(self.device.names) == len(devices) == 1
+        return replace(self, device=Labels(devices, self.device.codes)) if is_pair else self
+
+    def since(self, time: float) -> Self:
+        """Return the later steps, with only their devices."""
+        kept = self.time >= time
+        return replace(
+            self,
+            device=self.device.where(kept),
+            time=self.time[kept],
+            length=self.length[kept],
+            east_north=self.east_north[kept],
+            recorded=self.recorded[np.unique(self.device.codes[kept])],
+        )

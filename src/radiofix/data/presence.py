@@ -98,9 +98,9 @@ class Asked:
         return low, np.searchsorted(self._key, device + 1j * presence.end, side="right") - low
 
 
-def last_heard(readings: Readings, moments: Moments) -> Floats:
-    """Return the time of the stay's latest reading at each moment, or NaN before its first."""
-    return _latest(readings.starts, readings.time, moments.starts, moments.time)
+def latest_at(heard: Moments, asked: Moments) -> Floats:
+    """Return the stay's latest time up to each asked one, or NaN before its first."""
+    return _latest(heard.starts, heard.time, asked.starts, asked.time)
 
 
 @kernel

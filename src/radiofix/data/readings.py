@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -182,4 +183,15 @@ class Survey:
     def where(self, keep: Bools) -> Self:
         return replace(
             self, readings=self.readings.where(keep), xy=self.xy[keep], floor=self.floor[keep]
+        )
+
+    def of_anchors(self, kept: Bools) -> Self:
+        """Return what some anchors heard, numbered among themselves."""
+        own = self.where(kept[self.readings.anchor])
+        ids, numbers = (
+            tuple(compress(own.readings.anchor_ids, kept)),
+            np.cumsum(kept, dtype=np.int32) - 1,
+        )
+        return replace(
+            own, readings=replace(own.readings, anchor_ids=ids, anchor=numbers[own.readings.anchor])
         )

@@ -9,12 +9,12 @@ import numpy as np
 import shapely
 
 from radiofix.batch.parallel import in_parallel
+from radiofix.data.hold_out import groups_of, squares
 from radiofix.data.scans import Fingerprints, Scans
 from radiofix.fingerprints.neighbours import Neighbours, ScanIndex, weighted_mean
 from radiofix.kernels.arrays import Codes, Floats, Ints
 
 NEIGHBOURS = 100
-PLACE_M = 1.0
 # Held-out scans flatter every setting, being of the same phones, so another must win clearly.
 _HANDICAP_OF_SHARPNESS = {2.0: 1.0, 3.0: 1.04}
 _SOFTNESSES = (0.012, 0.02, 0.03, 0.045, 0.065, 0.09, 0.13, 0.2)
@@ -62,9 +62,8 @@ class SurveyMap:
     @cached_property
     def places(self) -> Places:
         xy, floor = self.fingerprints.xy, self.fingerprints.floor
-        squares = np.column_stack((floor, (xy - xy.min(axis=0)) // PLACE_M))
         _, first, place, count = np.unique(
-            squares, axis=0, return_index=True, return_inverse=True, return_counts=True
+            squares(xy, floor), return_index=True, return_inverse=True, return_counts=True
         )
         mean = np.column_stack([np.bincount(place, axis) / count for axis in xy.T])
         return Places(place, mean, floor[first], count)
@@ -85,9 +84,9 @@ class SurveyMap:
         visited = np.bincount(np.unique(np.column_stack((stay, place)), axis=0)[:, 0])
         walks = visited >= _WALK_SCANS
         # One long walk, or one device that stood at every point, can only be cut by place.
-        if walks.sum() < 4 or len(place) > 5 * visited.sum():
-            return place
-        return np.where(walks[stay], len(self.places.xy) + stay, place)
+        return groups_of(
+            place, stay, walks & (walks.sum() >= 4 and len(place) <= 5 * visited.sum())
+        )
 
     @cached_property
     def index(self) -> ScanIndex:
@@ -145,8 +144,8 @@ class SurveyMap:
         xy, floor = weighted_mean(self.fingerprints, found.scan, weight)
 
         def squared_distances() -> Floats:
-            squares: Floats = (near[..., 0] - xy[:, :1]) ** 2 + (near[..., 1] - xy[:, 1:]) ** 2
-            return squares
+            squared: Floats = (near[..., 0] - xy[:, :1]) ** 2 + (near[..., 1] - xy[:, 1:]) ** 2
+            return squared
 
         for _ in range(self.robustness):  # Weiszfeld's steps
             pull = weight / np.sqrt(squared_distances() + _MEDIAN_WITHIN_M**2)

@@ -41,6 +41,13 @@ _DAMAGE = (
     ValueError,
 )
 
+# The format's own names for arrays, where the code's are others. Released names never change.
+_STORED_AS = {
+    "radio_map.mean_db": "radio_map.relief_db",
+    "radio_map.variance_db2": "radio_map.doubt_db2",
+}
+_READ_AS = {stored: name for name, stored in _STORED_AS.items()}
+
 Arrays = Mapping[str, NDArray[Any]]
 Stored = TypeVar("Stored")
 
@@ -51,12 +58,18 @@ def save_object(path: FilePath, value: object) -> None:
 
     def plain(part: Any, name: str) -> Any:
         if isinstance(part, np.ndarray):
-            arrays[name] = part
+            arrays[_STORED_AS.get(name, name)] = part
             return None
         if is_dataclass(part):
             part = {field.name: getattr(part, field.name) for field in fields(part)}
         if isinstance(part, dict):
-            return {key: plain(item, f"{name}.{key}".lstrip(".")) for key, item in part.items()}
+            names = {f"{name}.{key}".lstrip("."): key for key in part}
+            return {
+                _STORED_AS[own].rpartition(".")[2] if own in _STORED_AS else key: plain(
+                    part[key], own
+                )
+                for own, key in names.items()
+            }
         return (
             part.model_dump(mode="json", exclude_defaults=True)
             if isinstance(part, BaseModel)
@@ -71,7 +84,9 @@ def load_object(path: FilePath, kind: type[Stored]) -> Stored:
     try:
         for name, array in arrays.items():
             *parents, key = name.split(".")
-            reduce(operator.getitem, parents, header)[key] = array
+            parent = reduce(operator.getitem, parents, header)
+            parent.pop(key, None)
+            parent[_READ_AS.get(name, name).rpartition(".")[2]] = array
         return TypeAdapter(kind).validate_python(header)
     except (LookupError, TypeError):
         problem = "it has an array that belongs nowhere"

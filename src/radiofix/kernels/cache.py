@@ -6,30 +6,57 @@ files are compiled into it.
 
 import hashlib
 import re
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.types.containers import BaseNamedTuple
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^ *from (radiofix[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
+    """The classes among a kernel's arguments bring code too. One from elsewhere is not cached."""
+
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        # In the files' names, so that a run that is killed cannot pair new keys with old code.
-        self._digest = _digest(function.__module__)
-        name = f"{self._impl.filename_base}.{self._digest}"
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, self._digest)
+        _digest(function.__module__)  # The sources are read now, as they were imported.
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return super().load_overload(signature, context) if self._choose_file(signature) else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        super().save_overload(signature, compiled)
-        kernel = self._impl.filename_base.rpartition("-")[0]  # without its line number
-        for file in Path(self.cache_path).glob(f"{kernel}-*.nb[ic]"):
-            if self._digest not in file.name:
-                file.unlink(missing_ok=True)
+        if names := self._choose_file(signature):
+            super().save_overload(signature, compiled)
+            modules, sources = names
+            kernel = self._impl.filename_base.rpartition("-")[0]  # without its line number
+            for file in Path(self.cache_path).glob(f"{kernel}-*.{modules}.*.nb[ic]"):
+                if sources not in file.name:
+                    file.unlink(missing_ok=True)
+
+    def _choose_file(self, signature: Any) -> tuple[str, str] | None:
+        """Hashes go in its name, so that a run that is killed cannot pair new keys and old code."""
+        modules = sorted({self._py_func.__module__, *_modules_of(signature)})
+        if not all(module.startswith("radiofix.") for module in modules):
+            return None
+        names = _hash(map(str.encode, modules)), _hash(_digest(m).encode() for m in modules)
+        base = ".".join([self._impl.filename_base, *names])
+        self._cache_file = IndexDataCacheFile(self.cache_path, base, names)
+        return names
+
+
+def _modules_of(types: Iterable[Any]) -> Iterator[str]:
+    for kind in types:
+        if isinstance(kind, BaseNamedTuple):
+            yield kind.instance_class.__module__
+            yield from _modules_of(kind.types)
+
+
+def _hash(parts: Iterable[bytes]) -> str:
+    return hashlib.blake2b(b"".join(parts), digest_size=6).hexdigest()
 
 
 @cache
@@ -38,7 +65,7 @@ def _digest(module: str) -> str:
     modules = [module]
     for name in modules:
         modules += [other for other in _imports(name) if other not in modules]
-    return hashlib.blake2b(b"".join(map(_source, modules)), digest_size=8).hexdigest()
+    return _hash(map(_source, modules))
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import numpy as np
 from numba import njit
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload
 
 from radiofix.errors import log
 from radiofix.kernels.cache import KernelCache
@@ -74,10 +74,24 @@ def inner_kernel(function: Function) -> Function:
     LLVM must inline it. Otherwise the run that compiles calls one copy, and later runs another that
     was optimised twice and orders its sums differently.
     """
-    jitable = register_jitable(
-        fastmath=_FAST_MATH, _nrt=False, error_model="numpy", forceinline=True
-    )
-    return cast(Function, jitable(function))
+    return by_type(lambda *_: function)(function)
+
+
+def by_type(choose: Callable[..., Callable[..., object]]) -> Callable[[Function], Function]:
+    """As `inner_kernel`, but in kernels run the function chosen for the arguments' types."""
+    options = {"fastmath": _FAST_MATH, "_nrt": False, "error_model": "numpy", "forceinline": True}
+
+    def register(function: Function) -> Function:
+        overload(function, jit_options=options, strict=False)(lambda *types: choose(*types))
+        return function
+
+    return register
+
+
+def by_kind(default: Function) -> Function:
+    """In kernels, run a named tuple's method of this function's name, if it has one."""
+    name = default.__name__
+    return by_type(lambda kind, *_: getattr(kind.instance_class, name, default))(default)
 
 
 def inlined(function: Function) -> Function:

@@ -12,9 +12,9 @@ import numpy as np
 from radiofix.data.packets import Packets
 from radiofix.kernels.arrays import Codes, Floats, Ints
 from radiofix.kernels.compiled import inner_kernel, vector_kernel
-from radiofix.kernels.vector_math import log
 from radiofix.lateration.centroid import weighted_centroid
-from radiofix.lateration.path_loss import NEAREST_M
+from radiofix.lateration.regression import NEAREST_M
+from radiofix.path_loss import loss_db, slope_of
 from radiofix.site.layout import Layout
 
 _MAX_STEPS = 60
@@ -35,7 +35,7 @@ def laterate(
     positions equally good; the answer is then one near their weighted centroid.
     """
     xy, floor = weighted_centroid(packets, layout)
-    slope = exponent * 5 / math.log(10)  # dB for each unit of ln(distance²)
+    slope = slope_of(exponent)
     anchors = np.column_stack((layout.anchor_xyz, slope, gain_db))
     floors = np.column_stack((layout.bounds, layout.device_z))
     _solve_all(packets.starts, packets.anchor, packets.rssi, anchors, floors, floor, xy)
@@ -112,7 +112,7 @@ def _expand(links: Floats, count: int, x: float, y: float) -> Expansion:
         dx, dy = x - links[_X, i], y - links[_Y, i]
         distance2 = dx * dx + dy * dy + links[_RISE2, i]
         inverse = 2 / distance2
-        power = links[_LEVEL, i] + links[_SLOPE, i] * log(distance2)
+        power = links[_LEVEL, i] + loss_db(links[_SLOPE, i], distance2)
         pull = links[_SLOPE, i] * inverse
         px, py = pull * dx, pull * dy
         bxx, bxy, byy = pull - px * dx * inverse, -px * dy * inverse, pull - py * dy * inverse

@@ -1,7 +1,7 @@
 """From a method's name and the user's settings to a method that is ready to run."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import cast, get_args
 
@@ -13,19 +13,24 @@ from radiofix.errors import InputError, suggestion
 from radiofix.fingerprints.neighbours import WeightedNeighbours
 from radiofix.lateration.centroid import weighted_centroid
 from radiofix.lateration.resampling import fit_gp
-from radiofix.methods.fingerprinting import OnSurvey, PerScan, floors_in
+from radiofix.methods.bayes import Live, LoneScans, Recorded, stands_alone, taught, watched
+from radiofix.methods.fingerprinting import PerScan, floors_in
 from radiofix.methods.gp import Resampled
 from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
 from radiofix.methods.per_packet import PerPacket, lateration_solver
 from radiofix.methods.protocol import Method
 from radiofix.site.layout import Layout
-from radiofix.tracker.recording import Recorded
-from radiofix.tracker.replay import Live
-from radiofix.tracker.stage import Stage
+from radiofix.site.walkable import Walkable
+from radiofix.tracker.parameters import DEFAULTS, Parameters
 
 DEFAULT_METHOD: MethodName = "bayes"
 MOTION_METHODS = ("bayes", "compound")
-_USED_BY = {"exponent": ("lateration", "gp"), "per_anchor": ("lateration", "gp"), "gate": ("gp",)}
+_USED_BY = {
+    "exponent": ("lateration", "gp"),
+    "per_anchor": ("lateration", "gp"),
+    "gate": ("gp",),
+    "lag_s": ("bayes",),
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,11 +42,13 @@ class Settings:
     exponent: float | None = None
     per_anchor: bool = False
     gate: float | None = None
+    lag_s: float = 0.0
+    parameters: Parameters = DEFAULTS
 
     def __post_init__(self) -> None:
         for setting, methods in _USED_BY.items():
             if getattr(self, setting) and self.method not in methods:
-                option = "--" + setting.replace("_", "-")
+                option = "--" + setting.removesuffix("_s").replace("_", "-")
                 raise InputError(f"{option} is a setting of --method {' or '.join(methods)}.")
         if self.live and self.method == "gp":
             raise InputError("The gp method looks ahead, so it cannot run --live.")
@@ -58,10 +65,23 @@ def method_named(name: str) -> MethodName:
     return cast(MethodName, name.lower())
 
 
-def stage_of(model: Model, layout: Layout, *, live: bool) -> Stage:
-    if model.survey:
-        return Stage.on_survey(layout, model.survey, live=live)
-    return Stage.of(layout, model.signal, model.radio_map, live=live)
+def _bayes(
+    settings: Settings, model: Model, layout: Layout, stays: Stays, spread: Spread
+) -> Method | Live:
+    p = settings.parameters
+    if settings.live:
+        return Live(model.hmm(layout, p, live=True), stays, settings.lag_s)
+    if layout.anchor_ids or not model.survey:
+        hmm = taught(watched(model.hmm(layout, p), stays.traffic), stays, spread)
+        return Recorded(hmm, stays.away_after_s)
+    has_walks = not all(stands_alone(shard.readings).all() for shard in stays)
+    return LoneScans(
+        survey=model.survey,
+        floors=floors_in(layout, model.survey),
+        walks=Recorded(model.hmm(layout, p), stays.away_after_s) if has_walks else None,
+        walkable=Walkable(layout) if layout.site.floors else None,
+        p=p,
+    )
 
 
 def prepare(
@@ -69,14 +89,7 @@ def prepare(
 ) -> Method | Live:
     """Return the method, having learned from the readings what the model does not know."""
     if settings.method == "bayes":
-        if model.survey and not settings.live:
-            return OnSurvey.of(model.survey, layout, stays)
-        stage = replace(
-            stage_of(model, layout, live=settings.live), away_after_s=stays.away_after_s
-        )
-        if settings.live:
-            return Live(stage=stage, stays=stays)
-        return Recorded.unlearned(stage, stays.traffic).taught_by(stays, spread)
+        return _bayes(settings, model, layout, stays, spread)
     if settings.method in SURVEY_METHODS:
         forest = model.forest or (model.compound and model.compound.single)
         knn = model.survey and WeightedNeighbours(fingerprints=model.survey.fingerprints)

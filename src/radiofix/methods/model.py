@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import ConfigDict
 
 from radiofix.data.ids import Labels
@@ -13,18 +15,21 @@ from radiofix.fingerprints.forest import SingleForest
 from radiofix.fingerprints.survey_map import SurveyMap
 from radiofix.io.files import FilePath
 from radiofix.io.model_file import load_object, save_object
-from radiofix.kernels.arrays import Codes
+from radiofix.kernels.arrays import Codes, Floats
 from radiofix.lateration.gp import ExponentialGP
-from radiofix.lateration.path_loss import PathLoss
+from radiofix.lateration.regression import PathLoss
 from radiofix.pdr.odometer import Stride
 from radiofix.site.layout import Layout
 from radiofix.site.mistakes import require_no_mistake
-from radiofix.site.schema import Site
-from radiofix.tracker.radio_map import RadioMap
+from radiofix.site.schema import Anchor, Site
+from radiofix.tracker.calibration.radio_map import RadioMap
+from radiofix.tracker.hmm import Hmm
+from radiofix.tracker.parameters import DEFAULTS, Parameters
 from radiofix.tracker.signal_model import SignalModel
 
 MethodName = Literal["bayes", "lateration", "gp", "centroid", "knn", "forest", "compound"]
 SURVEY_METHODS = ("knn", "forest", "compound")
+FEWEST_OF_A_KIND = 3  # anchors, for positions and fingerprints to be used together
 _MOVED_M = 0.1
 
 
@@ -35,6 +40,14 @@ class HeldOut:
     places: int
     mean_m: float
     p90_m: float
+
+    @classmethod
+    def of(cls, places: int, error_m: Floats) -> Self | None:
+        if not len(error_m):
+            return None
+        return cls(
+            places=places, mean_m=float(error_m.mean()), p90_m=float(np.quantile(error_m, 0.9))
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,7 +74,7 @@ class Model:
         anchors, floors = len(self.site.anchors), len(self.site.floor_ids)
         if self.signal and len(self.signal.level_dbm) != anchors:
             raise ValueError("the signal model is for other anchors")
-        if self.radio_map and (len(self.radio_map.relief_db), self.radio_map.shape[0]) != (
+        if self.radio_map and (len(self.radio_map.mean_db), self.radio_map.shape[0]) != (
             anchors,
             floors,
         ):
@@ -73,17 +86,43 @@ class Model:
 
     @property
     def anchor_ids(self) -> tuple[str, ...]:
-        return self.survey.anchor_ids if self.survey else tuple(a.id for a in self.site.anchors)
+        """Those that are tracked by their positions, and then the survey's."""
+        return (*(a.id for a in self._placed()), *(self.survey.anchor_ids if self.survey else ()))
+
+    @property
+    def stride_or_default(self) -> Stride:
+        return self.stride or Stride(north_deg=self.site.north)
+
+    def _placed(self) -> tuple[Anchor, ...]:
+        """Beside a survey, anchors count by their positions if it lacks enough of them."""
+        if not self.survey:
+            return self.site.anchors
+        surveyed = _indices(tuple(a.id for a in self.site.anchors), self.survey.anchor_ids) >= 0
+        others = tuple(compress(self.site.anchors, ~surveyed))
+        return others if len(others) >= FEWEST_OF_A_KIND else ()
+
+    def used_by(self, method: MethodName) -> Self:
+        """Return the model as a method sees it. Only the default joins positions and a survey."""
+        if method == "bayes" or not (self.survey and self._placed()):
+            return self
+        if method in SURVEY_METHODS:
+            site = self.site.model_copy(update={"anchors": ()})
+            return replace(self, site=site, signal=None, radio_map=None)
+        return replace(self, survey=None, forest=None, compound=None)
 
     def layout(self) -> Layout:
         """Return the layout to track on. A model of a mistaken site opens, but cannot track."""
-        if self.survey:
-            places = self.survey.places
-            layout = Layout.about_places(self.site, self.survey.floor_ids, places.xy, places.floor)
-        else:
-            layout = Layout.of(self.site)
-        require_no_mistake(layout)
+        site, known = self.site.model_copy(update={"anchors": self._placed()}), self.survey
+        places = (known.places.xy, Labels(known.floor_ids, known.places.floor)) if known else None
+        require_no_mistake(layout := Layout.of(site, places))
         return layout
+
+    def hmm(self, layout: Layout, p: Parameters = DEFAULTS, *, live: bool = False) -> Hmm:
+        fits = len(layout.anchor_ids) == len(self.site.anchors)
+        signal, radio_map = (self.signal, self.radio_map) if fits else (None, None)
+        return Hmm.of(
+            layout, signal=signal, radio_map=radio_map, survey=self.survey, live=live, p=p
+        )
 
     def save(self, path: FilePath) -> None:
         save_object(path, replace(self, site=self.site.without_devices()))
@@ -94,8 +133,8 @@ class Model:
 
     def for_site(self, site: Site) -> Self:
         """Return the model on another version of its site, less what it knew of moved anchors."""
-        if self.survey:
-            return replace(self, site=site)
+        if self.survey and not (self.signal and site.anchors):
+            return replace(self, site=site, signal=None, radio_map=None)
         old, new = Layout.of(self.site), Layout.of(site)
         anchor, floor = (
             _indices(new.anchor_ids, old.anchor_ids),

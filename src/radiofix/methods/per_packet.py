@@ -11,10 +11,11 @@ from radiofix.data.packets import Packets
 from radiofix.data.readings import Readings
 from radiofix.errors import InputError
 from radiofix.kernels.arrays import Codes, Floats
-from radiofix.lateration.path_loss import FREE_SPACE_EXPONENT, PLAUSIBLE_EXPONENTS, PathLoss
+from radiofix.lateration.regression import PLAUSIBLE_EXPONENTS, PathLoss
 from radiofix.lateration.solver import laterate
 from radiofix.methods.protocol import Manner
 from radiofix.methods.smoothing import nearest_fix
+from radiofix.path_loss import FREE_SPACE_EXPONENT
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.layout import Layout
 

@@ -11,16 +11,16 @@ import numpy as np
 from radiofix.batch.parallel import Spread, in_parallel, shards
 from radiofix.batch.shards import Shard, Stays
 from radiofix.data.fixes import Fixes, Moments
-from radiofix.data.presence import Asked, last_heard
+from radiofix.data.presence import Asked, latest_at
 from radiofix.errors import log
 from radiofix.kernels.arrays import Ints, starts_of
 from radiofix.lateration.post_filters import Smoother
+from radiofix.methods.bayes import Live
 from radiofix.methods.protocol import Manner, Method
 from radiofix.methods.smoothing import smoothed
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.zones import ZoneMap, no_history, with_zones
 from radiofix.terminal import progress
-from radiofix.tracker.replay import Live
 
 DEFAULT_INTERVAL_S = 1.0
 
@@ -74,7 +74,8 @@ class Locator:
         if self.smoother:
             live = shard.presence.live
             fixes = smoothed(fixes, wanted or fixes.moments, self.smoother, live=live)
-        fixes = replace(fixes, last_heard=last_heard(shard.readings, fixes.moments))
+        heard = Moments(shard.readings.time, shard.readings.starts)
+        fixes = replace(fixes, last_heard=latest_at(heard, fixes.moments))
         return fixes.between(shard.since, shard.until) if shard.is_piece else fixes
 
 
@@ -112,7 +113,7 @@ class Run:
         if isinstance(self.method, Live):
             if self.spread is not in_parallel:
                 log.info("Live, devices teach one another, so the tracker runs on this machine.")
-            methods = self.method.filtered(
+            methods = self.method.methods(
                 (task.shard, locator.moments(task)[0], task.odometer) for task, _ in self._tasks()
             )
             return in_parallel(lambda job: locator.locate(*job), zip(methods, tasks, strict=True))

@@ -10,11 +10,11 @@ import numpy as np
 from radiofix.data.ids import Labels
 from radiofix.data.motion import Steps
 from radiofix.data.readings import Survey
-from radiofix.kernels.arrays import Codes, Floats, latest_row, owners_of
+from radiofix.kernels.arrays import Bools, Codes, Floats, latest_row, owners_of
 
 _LEG_S = 10.0
 _SHORTEST_LEG_M, _FEWEST_LEGS = 3.0, 5
-_STANDING_S = 30.0
+STANDING_S = 30.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,7 +35,7 @@ class Stride:
             np.diff(readings.time // _LEG_S, prepend=-1) + np.abs(np.diff(stay, prepend=-1)) * 1e9
         )
         begin, end = leg[:-1][np.diff(stay[leg]) == 0], leg[1:][np.diff(stay[leg]) == 0]
-        odometer = Odometer.of(steps, cls(), readings.device_ids)
+        odometer = Odometer.of(steps.paired_with(readings.device_ids), cls(), readings.device_ids)
         walked = odometer.between(
             readings.device[stay[begin]], readings.time[begin], readings.time[end]
         )
@@ -68,8 +68,6 @@ class Odometer:
     ) -> Self:
         names = steps.device.names
         own = Labels.each(names).codes_in(device_ids)
-        if len(names) == len(device_ids) == 1:
-            own[0] = 0  # Each is named after its own file.
         recorded = np.full((len(device_ids), 2), np.nan)
         recorded[own[own >= 0]] = steps.recorded[own >= 0]
         device = own[steps.device.codes]
@@ -92,7 +90,7 @@ class Odometer:
         recorded[:] = np.nan
         np.fmin.at(recorded[:, 0], device[device >= 0], steps.time[device >= 0])
         recorded[:, 1] = recorded[:, 0] + np.inf
-        return cls(device[order], steps.time[order], total, recorded, codes, _STANDING_S)
+        return cls(device[order], steps.time[order], total, recorded, codes, STANDING_S)
 
     def narrowed(self, names: Sequence[str]) -> Self:
         """Return it for a run of devices, numbered from 0. It need not know them all."""
@@ -112,6 +110,12 @@ class Odometer:
             latest_row(self.device, self.time, device, time) + 1 for time in (after, until)
         )
         moved = self.total[end] - self.total[begin]
-        known = (until >= self.recorded[device, 0]) & (after <= self.recorded[device, 1])
-        known &= until - np.append(-np.inf, self.time)[end] <= self.standing_s
-        return np.where((known & (moved[:, 2] == 0))[:, None], moved[:, :2].round(6), np.nan)
+        known = self.knows(device, after, until) & (moved[:, 2] == 0)
+        return np.where(known[:, None], moved[:, :2].round(6), np.nan)
+
+    def knows(self, device: Codes, after: Floats, until: Floats) -> Bools:
+        """Whether each device's motion between two times was being recorded."""
+        latest = np.append(self.time, -np.inf)[latest_row(self.device, self.time, device, until)]
+        recorded = (until >= self.recorded[device, 0]) & (after <= self.recorded[device, 1])
+        known: Bools = recorded & (until - latest <= self.standing_s)
+        return known

@@ -34,6 +34,7 @@ from radiofix.service.surveys import require_inside
 from radiofix.site.schema import Site
 
 MAX_BACKLOG = 1_000_000  # readings that are stored but not yet tracked
+HINDSIGHT_S = 10.0  # of the stored tracks
 MAX_UNPLACED, _UNPLACED_TO_LOG = 1000, 20
 _BEAT_S, _CHORES_EVERY_S, _CHECK_EVERY_S = 0.05, 60.0, 86_400.0
 _NODE_READINGS_TO_LEARN = 500
@@ -58,6 +59,7 @@ class Engine:
         self.positions: list[dict[str, Any]] = []  # replaced whole, so that readers need no lock
         self.last_heard: dict[str, float] = {}
         self.backlog = 0
+        self._paced: Paced | None = None
         self._queue: queue.SimpleQueue[pl.DataFrame] = queue.SimpleQueue()
         self._admitting, self._learning = threading.Lock(), threading.Lock()
         self._tracking = threading.RLock()
@@ -130,7 +132,7 @@ class Engine:
 
     def mark(self, device: str, x: float, y: float, floor: str | None) -> tuple[Mark, bool]:
         """Store a survey point. Return it, and whether it is new."""
-        floors = self.tracker.site.floor_ids if self.tracker else self.site.floor_ids
+        floors = self.tracker.layout.floor_ids if self.tracker else self.site.floor_ids
         if floor not in floors and (floor is not None or len(floors) > 1):
             raise InputError(f"A mark needs one of the site's floors: {', '.join(floors)}.")
         floor = floor or floors[0]
@@ -170,10 +172,13 @@ class Engine:
         if model and not (site.anchors or model.survey):
             model = None
         if site.anchors or model:
-            tracker = Tracker(site=site, model=model, lateness=LATENESS_S, time_unit="s")
+            tracker = Tracker(
+                site=site, model=model, lateness=LATENESS_S, lag=HINDSIGHT_S, time_unit="s"
+            )
         check()
+        self._store_remaining_rows()
         self.site, self.names, self._taught = site, Names(site, self._key), model is not None
-        self._paced, self.tracking_since = tracker and Paced(tracker), time.monotonic()
+        self._paced, self.tracking_since = Paced(tracker) if tracker else None, time.monotonic()
         self.positions = []  # No tracker is left that would see those devices leave.
 
     def _now(self) -> float:
@@ -185,6 +190,7 @@ class Engine:
         while not self._stopping.wait(_BEAT_S):
             self._catch_up()
         self._catch_up()
+        self._store_remaining_rows()
 
     def _catch_up(self) -> None:
         with self._tracking:
@@ -215,17 +221,29 @@ class Engine:
             return
         before = paced.tracker.final_until
         found = paced.step(usable if usable is not None and len(usable) else None, self.clock.now())
-        if len(found) and (ended := self.names.ended(found["device"])):
-            found = found.filter(~pl.col("device").is_in(ended))
         if paced.tracker.final_until != before:
-            name = pl.col("device").replace_strict(
+            shown = pl.col("device").replace_strict(
                 self.names.shown, default=None, return_dtype=pl.String
             )
             self.positions = (
-                found.filter(time=paced.tracker.final_until).with_columns(name=name).to_dicts()
+                self._current(paced.tracker.latest()).with_columns(name=shown).to_dicts()
             )
-        if len(found):
-            self.store.append("tracks", found)
+        self._store_rows(found)
+
+    def _current(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Leave out the pseudonyms of a day that has ended."""
+        ended = self.names.ended(rows["device"]) if len(rows) else []
+        return rows.filter(~pl.col("device").is_in(ended)) if ended else rows
+
+    def _store_rows(self, rows: pl.DataFrame) -> None:
+        if len(rows := self._current(rows)):
+            self.store.append("tracks", rows)
+
+    def _store_remaining_rows(self) -> None:
+        """A tracker that ends has no more hindsight to wait for."""
+        with self._tracking, self._surviving():
+            if self.tracker:
+                self._store_rows(self.tracker.flush())
 
     def _usable(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Count what cannot be tracked. It is stored anyway."""

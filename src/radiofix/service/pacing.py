@@ -54,7 +54,7 @@ class Paced:
         if ran - self._host_set_back < STRAGGLER_S:  # What it has stamped since is not late.
             straggling &= np.abs(times - now) > LATENESS_S
         retimed = rows.with_columns(time=np.where(straggling, final + 0.01, times))
-        found = tracker.push(retimed, Arrival(now, horizon))
+        found = tracker.push(retimed, arrival=Arrival(now, horizon))
         self._idle_since = ran
         if clock.leaps != leaps:
             self._offsets.clear()

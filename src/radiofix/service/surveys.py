@@ -119,7 +119,7 @@ def wrong_marks(marks: Sequence[Mark], learn: Learn) -> dict[int, float]:
         trusted = [mark for mark in marks if mark.id not in doubted]
         model, judged = learn(trusted), {mark.id: mark for mark in marks if mark.id in doubted}
         wrong = {id: m for id, m in errors_m(model, [*judged.values()]).items() if m > _DOUBTED_M}
-        if model.survey:
+        if not model.layout().anchor_ids:
             usual_m = np.median([*errors.values()]) if len(trusted) >= _FOLDS else math.inf
             wrong = {id: m for id, m in wrong.items() if m > _WRONG_TIMES * usual_m}
         else:

@@ -7,9 +7,10 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from radiofix.data.ids import Labels
 from radiofix.errors import InputError
 from radiofix.kernels.arrays import Codes, Floats, Ints
-from radiofix.site.schema import Anchor, Ring, Site
+from radiofix.site.schema import Ring, Site, bottom_up
 
 DEVICE_HEIGHT_M = 1.2
 ANCHOR_HEIGHT_M = 2.5
@@ -32,48 +33,39 @@ class Layout:
     anchor_ids: tuple[str, ...]
     anchor_xyz: Floats  # (anchors, 3)
     anchor_floor: Codes  # (anchors,)
-    spacing_m: float  # the usual distance from an anchor to the next
-    surveyed: bool  # The "anchors" are surveyed places, since no real one has a position.
+    surveyed_xy: Floats  # (places, 2): those of a survey of fingerprints, if there is one
+    surveyed_floor: Codes
+    spacing_m: float  # the usual distance from an anchor, or else a surveyed place, to the next
 
     @property
     def has_outside(self) -> bool:
         """Whether a device can be told to be outside: that takes an outline, and anchors."""
-        return bool(self.site.floors) and not self.surveyed
+        return bool(self.site.floors and self.anchor_ids)
 
     @classmethod
-    def about_places(cls, site: Site, floor_ids: tuple[str, ...], xy: Floats, floor: Codes) -> Self:
-        """Return the layout of a site that is known by the places of a survey."""
-        if site.floors and len(floor_ids) == len(site.floors) == 1:
-            floor_ids = site.floor_ids
-        if site.floors and not set(floor_ids) <= set(site.floor_ids):
-            raise InputError(
-                f"The survey has the floors {', '.join(floor_ids)}, but the site has "
-                f"{', '.join(site.floor_ids)}."
-            )
-        places = tuple(
-            Anchor.model_construct(id=str(i), x=x, y=y, floor=floor_ids[level])
-            for i, ((x, y), level) in enumerate(zip(xy.tolist(), floor.tolist(), strict=True))
-        )
-        return cls.of(site.model_copy(update={"anchors": places}), surveyed=True)
-
-    @classmethod
-    def of(cls, site: Site, *, surveyed: bool = False) -> Self:
-        if not site.anchors:
+    def of(cls, site: Site, places: tuple[Floats, Labels] | None = None) -> Self:
+        """`places` are those of a survey, with their floors."""
+        if not (site.anchors or places):
             raise InputError(
                 "The site has no anchors. Give each one an id, x and y, or calibrate on a survey."
             )
-        floor_ids = site.floor_ids
-        elevation = _elevations(site)
+        floor_ids, surveyed_floor = _floors(site, places[1] if places else Labels.empty(0))
+        surveyed_xy, elevation = (
+            places[0] if places else np.empty((0, 2)),
+            _elevations(site, floor_ids),
+        )
         floor = np.array([floor_ids.index(a.floor or floor_ids[0]) for a in site.anchors], np.int32)
         xyz = np.array([(a.x, a.y, ANCHOR_HEIGHT_M if a.z is None else a.z) for a in site.anchors])
-        height = DEVICE_HEIGHT_M if site.device_height is None else site.device_height
-        spacing = _spacing(xyz[:, :2])
-        _require_metres(
-            1.0 if surveyed else spacing, max(abs(height), np.median(np.abs(xyz[:, 2])))
+        xyz, height = (
+            xyz.reshape(-1, 3),
+            DEVICE_HEIGHT_M if site.device_height is None else site.device_height,
         )
+        spacing = usual_spacing_m(xyz[:, :2] if site.anchors else surveyed_xy)
+        anchor_height = np.median(np.abs(xyz[:, 2])) if site.anchors else 0.0
+        _require_metres(spacing if site.anchors else 1.0, max(abs(height), anchor_height))
         xyz[:, 2] += elevation[floor]
         boxes = [shapely.MultiPoint(described.outline).bounds for described in site.floors]
-        around = _box_around(xyz[:, :2], spacing)
+        around = _box_around(np.vstack((xyz[:, :2], surveyed_xy)), spacing)
         return cls(
             site=site,
             floor_ids=floor_ids,
@@ -83,8 +75,9 @@ class Layout:
             anchor_ids=tuple(anchor.id for anchor in site.anchors),
             anchor_xyz=xyz,
             anchor_floor=floor,
+            surveyed_xy=surveyed_xy,
+            surveyed_floor=surveyed_floor,
             spacing_m=spacing,
-            surveyed=surveyed,
         )
 
     def distance_m(self, xy: Floats, floor: Codes, anchor: Codes) -> Floats:
@@ -100,15 +93,29 @@ def polygon(ring: Ring) -> BaseGeometry:
     return shapely.make_valid(shapely.Polygon(ring), method="structure", keep_collapsed=False)
 
 
-def _elevations(site: Site) -> Floats:
-    stated = [floor.elevation for floor in site.floors] or [None] * len(site.floor_ids)
+def _floors(site: Site, surveyed: Labels) -> tuple[tuple[str, ...], Codes]:
+    """Return the floors, and that of each surveyed place among them."""
+    if not (site.floors or site.anchors):
+        floor_ids = bottom_up(surveyed.trimmed().names)
+    elif len(floor_ids := site.floor_ids) == len(surveyed.names) == 1:
+        return floor_ids, surveyed.codes  # One floor in both, whatever each calls it.
+    if ((floor := surveyed.codes_in(floor_ids)) < 0).any():
+        raise InputError(
+            f"The survey has the floors {', '.join(surveyed.names)}, but the site has "
+            f"{', '.join(floor_ids)}."
+        )
+    return floor_ids, floor
+
+
+def _elevations(site: Site, floor_ids: tuple[str, ...]) -> Floats:
+    stated = [floor.elevation for floor in site.floors] or [None] * len(floor_ids)
     levels = [-STOREY_M]
     for elevation in stated:
         levels.append(levels[-1] + STOREY_M if elevation is None else elevation)
     return np.array(levels[1:])
 
 
-def _spacing(xy: Floats) -> float:
+def usual_spacing_m(xy: Floats) -> float:
     spots = np.asarray(shapely.points(np.unique(xy, axis=0)))
     if len(spots) < 2:
         return _LONE_SPACING_M

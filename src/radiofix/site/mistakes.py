@@ -38,7 +38,7 @@ def require_no_mistake(layout: Layout) -> None:
 def strays(layout: Layout) -> Iterator[Stray]:
     """Name each anchor once, by the likeliest cause."""
     found = [*_outlines(layout)]
-    if not layout.surveyed:
+    if layout.anchor_ids:
         found = [*total_rows(layout.site.anchors), *found, *_apart(layout), *_aloft(layout)]
     named: set[str] = set()
     for stray in found:
@@ -69,19 +69,21 @@ def total_rows(anchors: Sequence[Anchor]) -> Iterator[Stray]:
 
 
 def _outlines(layout: Layout) -> Iterator[Stray]:
-    what = "surveyed place" if layout.surveyed else "anchor"
-    span_m = np.ptp(layout.anchor_xyz[:, :2], axis=0).max()
+    what, points, floors = "anchor", layout.anchor_xyz[:, :2], layout.anchor_floor
+    if not layout.anchor_ids:
+        what, points, floors = "surveyed place", layout.surveyed_xy, layout.surveyed_floor
+    span_m = np.ptp(points, axis=0).max()
     for i, floor in enumerate(layout.site.floors):
-        if not len(here := np.flatnonzero(layout.anchor_floor == i)):
+        if not len(here := np.flatnonzero(floors == i)):
             continue
-        subject, xy = f"The outline of floor {floor.id!r}", layout.anchor_xyz[here, :2]
+        subject, xy = f"The outline of floor {floor.id!r}", points[here]
         advice = f"Give it the same origin and units as the {what}s."
         across_m = np.ptp(floor.outline, axis=0).max()
         if (gap_m := polygon(floor.outline).distance(shapely.multipoints(xy))) > _ELSEWHERE_M:
             message = f"{subject} is {gap_m:,.0f} m from its nearest {what}. {advice}"
-            ids = tuple(layout.anchor_ids[a] for a in here)
+            ids = tuple(layout.anchor_ids[a] for a in here if layout.anchor_ids)
             yield Stray("anchor-outside", ids, message, is_mistake=True)
-        elif len(layout.anchor_ids) > 2 and across_m > max(_VAST_M, _VAST_IN_SPANS * span_m):
+        elif len(points) > 2 and across_m > max(_VAST_M, _VAST_IN_SPANS * span_m):
             found = f"is {across_m:,.0f} m across, but all {what}s lie within {span_m:,.0f} m"
             yield Stray("outline-size", (), f"{subject} {found}. {advice}", is_mistake=True)
 

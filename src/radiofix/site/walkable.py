@@ -32,7 +32,7 @@ class Walkable:
             if free.is_empty:
                 raise InputError(f"The obstacles of floor {floor.id!r} leave nowhere to stand.")
             self.free[i] = free
-        if layout.surveyed:
+        if len(layout.surveyed_xy):
             self.free = [_as_surveyed(layout, i, free) for i, free in enumerate(self.free)]
         self._edges = [_edge_points(free) for free in self.free]
         shapely.prepare(self.outlines + self.free + self.walls)
@@ -55,11 +55,13 @@ class Walkable:
 
 def _as_surveyed(layout: Layout, floor: int, free: BaseGeometry) -> BaseGeometry:
     """Someone stood at each surveyed place, whatever the plan says. With no plan, stay near."""
-    places = shapely.MultiPoint(layout.anchor_xyz[layout.anchor_floor == floor, :2])
+    places = shapely.MultiPoint(layout.surveyed_xy[layout.surveyed_floor == floor])
     if layout.site.floors:
         return free | shapely.union_all(
             shapely.buffer(shapely.get_parts(places - free), _STOOD_M, quad_segs=2)
         )
+    if layout.anchor_ids:
+        return free
     reach_m = max(_NEAR_SURVEY_M, 2 * layout.spacing_m)
     return shapely.union_all(shapely.buffer(shapely.get_parts(places), reach_m, quad_segs=2))
 

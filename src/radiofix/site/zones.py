@@ -38,8 +38,7 @@ class ZoneMap(NamedTuple):
     boxes: Floats  # (zones, 4)
 
 
-def zone_map(site: Site) -> ZoneMap:
-    floor_ids = site.floor_ids
+def zone_map(site: Site, floor_ids: tuple[str, ...]) -> ZoneMap:
     floor = np.array([floor_ids.index(z.floor or floor_ids[0]) for z in site.zones], np.int32)
     regions = [polygon(zone.outline) for zone in site.zones]
     taken: list[BaseGeometry] = [shapely.Polygon() for _ in floor_ids]

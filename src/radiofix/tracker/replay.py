@@ -1,160 +1,155 @@
 """A recording through the live tracker.
 
-Shards come in order of device, but devices teach one another, so the filter needs them in order of
-time. Their ticks are shelved by window of time and filtered a window at a time, and the estimates
-go back to their shards the same way.
+Shards come in order of device, but devices teach one another, so the pass needs them in order of
+time. Their ticks are spilled by window of time and fed a window at a time, and the estimates go
+back to their shards the same way.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from radiofix.batch.parallel import in_parallel
 from radiofix.batch.shards import Shard, Stays
-from radiofix.batch.spill import Piles, Shelf
-from radiofix.data.fixes import Fixes, Moments
-from radiofix.data.readings import Readings
-from radiofix.kernels.arrays import Floats, Ints, group_by, owners_of, starts_of
-from radiofix.methods.protocol import Manner
+from radiofix.batch.spill import Piles
+from radiofix.data.fixes import Moments
+from radiofix.kernels.arrays import Floats, Ints, group_by
 from radiofix.pdr.odometer import Odometer
 from radiofix.terminal import progress
-from radiofix.tracker.estimates import COLUMNS, Estimates, with_measured_motion
-from radiofix.tracker.live import LiveFilter
-from radiofix.tracker.live_learning import StayKey
-from radiofix.tracker.stage import Stage
-from radiofix.tracker.ticks import Ticks, join, take
+from radiofix.tracker.calibration.online import StayKey
+from radiofix.tracker.hmm import Hmm
+from radiofix.tracker.observations import Observations
+from radiofix.tracker.online import OnlinePass, latest_of_each
+from radiofix.tracker.posterior import COLUMNS, TIME, Estimates, look_ahead_s
 
 WINDOW_READINGS = 2_000_000
-BUNDLE_LINKS = 1_000_000  # Shards are shelved together, or their parts would be many and tiny.
+BUNDLE_ENTRIES = 1_000_000  # Shards are spilled together, or their parts would be many and tiny.
 
 Question = tuple[Shard, Moments | None, Odometer | None]
 
 
-class _Outline(NamedTuple):
-    """What is still needed of a shard's ticks once they have been filtered."""
+class _Part(NamedTuple):
+    """Some stays' ticks. Stays are numbered through all shards."""
 
-    continues: bool
-    stays: Ints
-    step: Floats
-
-
-class _Cell(NamedTuple):
-    """The ticks of one bundle of shards in one window, and their rows in that bundle."""
-
-    bundle: int
-    rows: Ints
-    ticks: Ticks
+    observations: Observations
+    numbers: Ints
     keys: list[StayKey]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Filtered:
-    """One shard's estimates, as a method that answers from them."""
+class _Span(NamedTuple):
+    """What a shard answers for: its stays, the first from a time on."""
 
-    stage: Stage
-    found: Estimates
-    manner: Manner = Manner.CONTINUOUS
-
-    def locate(
-        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
-    ) -> Fixes:
-        assert moments is not None
-        return self.stage.fixes(self.found, moments)
+    bundle: int
+    first: int
+    stays: int
+    since: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Live:
-    stage: Stage
-    stays: Stays
-    manner: Manner = Manner.CONTINUOUS
-
-    def filtered(self, questions: Iterable[Question]) -> Iterator[Filtered]:
-        """Take all the shards, and then yield a method for each."""
-        shelf, edges = Shelf(), self._window_edges()
-        windows, answers = Piles[int, _Cell](), Piles[int, tuple[Ints, Floats]]()
-        bundles: list[Callable[[], list[_Outline]]] = []
-        for outlines, ticks, keys in self._bundles(questions):
-            for window, cell in _cells(len(bundles), ticks, keys, edges):
-                windows.put(window, cell, rows=len(cell.ticks.anchor))
-            bundles.append(shelf.put(outlines, rows=2 * len(ticks.time)))
-        live = LiveFilter(self.stage, self.stays.away_after_s)
-        for window in progress(sorted(windows.rows), total=len(windows.rows), label="Filtering"):
-            cells = windows[window]
-            for cell, rows in zip(cells, _feed(live, cells), strict=True):
-                answers.put(cell.bundle, (cell.rows, rows), rows=3 * len(rows))
-        earlier = np.empty((0, COLUMNS))
-        for number, bundle in enumerate(bundles):
-            for outline, rows in _by_shard(bundle(), answers[number]):
-                found = Estimates(rows, outline.stays)
-                if outline.continues:  # A smoother looks back into the piece before.
-                    both = np.concatenate((earlier, rows))
-                    found = Estimates(both, np.array([0, len(both)]))
-                earlier = rows
-                yield Filtered(stage=self.stage, found=found)
-
-    def _window_edges(self) -> Floats:
-        step = max(WINDOW_READINGS // 1000, 1)
-        times = np.sort(np.concatenate([batch.time[::step].copy() for batch in self.stays.traffic]))
-        return np.unique(np.ceil(times[WINDOW_READINGS // step :: WINDOW_READINGS // step]))
-
-    def _bundles(
-        self, questions: Iterable[Question]
-    ) -> Iterator[tuple[list[_Outline], Ticks, list[StayKey]]]:
-        outlines, parts, keys = list[_Outline](), list[Ticks](), list[StayKey]()
-        own: list[StayKey] = []
-        for shard, ticks in in_parallel(self._ticks, questions):
-            if sum(len(part.anchor) for part in parts) >= BUNDLE_LINKS:
-                yield outlines, join(parts), keys
-                outlines, parts, keys = [], [], []
-            if not shard.continues:
-                began = shard.readings.first_time.tolist()
-                own = list(zip(shard.readings.stay_devices, began, strict=True))
-            outlines.append(_Outline(shard.continues, ticks.stays, ticks.step))
-            parts.append(ticks)
-            keys += own
-        yield outlines, join(parts), keys
-
-    def _ticks(self, question: Question) -> tuple[Shard, Ticks]:
-        """A piece's margins make its ticks whole, but each tick is filtered only once."""
-        shard, moments, odometer = question
-        ticks = self.stage.ticks(shard.readings, moments, odometer)
-        if shard.is_piece:
-            own = np.arange(*np.searchsorted(ticks.time, (shard.since, shard.until)))
-            ticks = take(ticks, own, np.zeros_like(own))
-        return shard, ticks
-
-
-def _cells(
-    bundle: int, ticks: Ticks, keys: list[StayKey], edges: Floats
-) -> Iterator[tuple[int, _Cell]]:
-    stay = owners_of(ticks.stays)
-    order, starts = group_by(np.searchsorted(edges, ticks.time).astype(np.int32), len(edges) + 1)
-    for window in np.flatnonzero(np.diff(starts)).tolist():
-        rows = order[starts[window] : starts[window + 1]].copy()
-        own = take(ticks, rows, stay[rows])
-        yield (
-            window,
-            _Cell(bundle, rows, own, [keys[i] for i in stay[rows[own.stays[:-1]]].tolist()]),
+def replayed(
+    hmm: Hmm, stays: Stays, questions: Iterable[Question], lag_s: float
+) -> Iterator[Estimates]:
+    """Take all the shards, and then yield each one's estimates."""
+    windows, answers = Piles[int, _Part](), Piles[int, tuple[Ints, Floats]]()
+    edges, spans = _window_edges(stays), list[_Span]()
+    for bundle in _bundles(hmm, stays, questions, lag_s, spans):
+        stay, window = (
+            bundle.observations.stay,
+            np.searchsorted(edges, bundle.observations.ticks.time),
         )
+        for number, rows in _groups(window):
+            own, part = np.unique(stay[rows]), bundle.observations.taken(rows, stay[rows])
+            keys = [bundle.keys[i] for i in own.tolist()]
+            windows.put(number, _Part(part, bundle.numbers[own], keys), rows=_entries(part))
+
+    # Complex numbers sort by their real part first, which makes one key of two.
+    firsts = np.array([complex(span.first, max(span.since, -1e300)) for span in spans])
+    bundle_of = np.array([span.bundle for span in spans])
+
+    def shard_of(stay: Ints, rows: Floats) -> Ints:
+        key = stay + 1j * (rows[:, TIME] - look_ahead_s(lag_s))
+        return np.searchsorted(firsts, key, side="right") - 1
+
+    online = OnlinePass(hmm, lag_s=lag_s, away_after_s=stays.away_after_s)
+    for window_number in progress(sorted(windows.rows), total=len(windows.rows), label="Filtering"):
+        observations, numbers, keys = _joined(windows[window_number])
+        fed, found = online.feed(observations, keys)
+        for number, rows in _groups(bundle_of[shard_of(numbers[fed], found)]):
+            answers.put(number, (numbers[fed[rows]], found[rows]), rows=3 * len(rows))
+
+    nothing: tuple[Any, Any] = np.empty(0, np.int64), np.empty((0, COLUMNS))
+    earlier = nothing
+    for number, shards in _groups(bundle_of):
+        owner, found = latest_of_each(
+            *map(np.concatenate, zip(nothing, *answers[number], strict=True))
+        )
+        cuts = np.searchsorted(shard_of(owner, found), np.append(shards, shards[-1] + 1))
+        for shard, low, high in zip(shards, cuts, cuts[1:], strict=False):
+            span, piece = spans[shard], (owner[low:high], found[low:high])
+            # A piece starts from where the one before left off.
+            before = earlier if span.since > -np.inf else nothing
+            owners, estimates = np.append(before[0], piece[0]), np.vstack((before[1], piece[1]))
+            yield Estimates(
+                estimates, np.searchsorted(owners, span.first + np.arange(span.stays + 1))
+            )
+            earlier = piece if high > low else earlier
 
 
-def _feed(live: LiveFilter, cells: list[_Cell]) -> list[Floats]:
-    """Return each cell's estimates. Pieces of one stay are joined again."""
-    ticks, keys = join([cell.ticks for cell in cells]), [key for cell in cells for key in cell.keys]
-    opens = [i for i, key in enumerate(keys) if not i or key != keys[i - 1]]
-    rows = live.feed(ticks._replace(stays=ticks.stays[[*opens, -1]]), [keys[i] for i in opens])
-    return np.split(rows, np.cumsum([len(cell.rows) for cell in cells[:-1]]))
+def _window_edges(stays: Stays) -> Floats:
+    step = max(WINDOW_READINGS // 1000, 1)
+    times = np.sort(np.concatenate([batch.time[::step].copy() for batch in stays.traffic]))
+    return np.unique(np.ceil(times[WINDOW_READINGS // step :: WINDOW_READINGS // step]))
 
 
-def _by_shard(
-    outlines: list[_Outline], parts: list[tuple[Ints, Floats]]
-) -> Iterator[tuple[_Outline, Floats]]:
-    starts = starts_of(np.array([len(outline.step) for outline in outlines]))
-    rows = np.empty((starts[-1], COLUMNS))
-    for own, estimates in parts:
-        rows[own] = estimates
-    for outline, part in zip(outlines, np.split(rows, starts[1:-1]), strict=True):
-        with_measured_motion(part, outline.stays, outline.step)
-        yield outline, part
+def _bundles(
+    hmm: Hmm, stays: Stays, questions: Iterable[Question], lag_s: float, spans: list[_Span]
+) -> Iterator[_Part]:
+    """Yield the shards' ticks, a few shards at a time, and note each shard in `spans`."""
+
+    def observed(question: Question) -> tuple[Shard, Observations]:
+        shard, moments, odometer = question
+        own = hmm.observe_stays(
+            shard.readings, odometer, stays.away_after_s, None if lag_s else moments
+        )
+        if shard.is_piece:  # Its margins make its ticks whole, but each tick is fed only once.
+            rows = np.arange(*np.searchsorted(own.ticks.time, (shard.since, shard.until)))
+            own = own.taken(rows, np.zeros_like(rows))
+        return shard, own
+
+    parts, keys, first, bundle = list[_Part](), list[StayKey](), 0, 0
+    for shard, observations in in_parallel(observed, questions):
+        if sum(_entries(part.observations) for part in parts) >= BUNDLE_ENTRIES:
+            yield _joined(parts)
+            parts, bundle = [], bundle + 1
+        if not shard.continues:
+            first += len(keys)
+            keys = list(
+                zip(shard.readings.stay_devices, shard.readings.first_time.tolist(), strict=True)
+            )
+        spans.append(_Span(bundle, first, len(keys), shard.since))
+        if len(observations.ticks.time):
+            parts.append(_Part(observations, first + np.arange(len(keys)), keys))
+    if parts:
+        yield _joined(parts)
+
+
+def _joined(parts: list[_Part]) -> _Part:
+    """Put parts end to end. Pieces of one stay become one again."""
+    ticks, evidence = Observations.joined([part.observations for part in parts])
+    numbers = np.concatenate([part.numbers for part in parts])
+    keys, opens = (
+        [key for part in parts for key in part.keys],
+        np.flatnonzero(np.diff(numbers, prepend=-1)),
+    )
+    observations = Observations(ticks._replace(stays=ticks.stays[np.append(opens, -1)]), evidence)
+    return _Part(observations, numbers[opens], [keys[i] for i in opens.tolist()])
+
+
+def _groups(group: Ints) -> Iterator[tuple[int, Ints]]:
+    order, starts = group_by(group.astype(np.int32), int(group.max(initial=0)) + 1)
+    for number in np.flatnonzero(np.diff(starts)).tolist():
+        yield number, order[starts[number] : starts[number + 1]]
+
+
+def _entries(observations: Observations) -> int:
+    return sum(len(kind.source) for kind in observations.evidence)

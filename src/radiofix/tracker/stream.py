@@ -1,95 +1,167 @@
 """The live tracker on a stream: it knows who is present, and gives each interval's rows."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from radiofix.data.fixes import Fixes
+from radiofix.data.fixes import Fixes, Moments
 from radiofix.data.ids import id_key
-from radiofix.data.presence import Presence, last_heard
+from radiofix.data.motion import Steps
+from radiofix.data.presence import Presence, latest_at, multiple_from
 from radiofix.data.readings import Readings
-from radiofix.kernels.arrays import Floats, owners_of, ranges, starts_of
+from radiofix.kernels.arrays import Floats, Ints, owners_of, ranges, starts_of
+from radiofix.pdr.odometer import STANDING_S, Odometer, Stride
+from radiofix.pdr.reckoning import joined
 from radiofix.site.zones import no_history, with_zones, zone_map
-from radiofix.tracker.estimates import COLUMNS, Estimates
-from radiofix.tracker.live import LiveFilter
-from radiofix.tracker.live_learning import StayKey
-from radiofix.tracker.stage import Stage
-from radiofix.tracker.ticks import take
+from radiofix.tracker.calibration.online import StayKey
+from radiofix.tracker.hmm import Hmm
+from radiofix.tracker.observations import Observations
+from radiofix.tracker.online import OnlinePass, latest_of_each
+from radiofix.tracker.posterior import COLUMNS, TIME, Estimates
 
 
 @dataclass(slots=True)
 class _Stay:
+    number: int
     key: StayKey
     last_time: float
-    estimate: Floats | None  # the latest
-    zone_state: Floats
+    zone_states: Floats = field(default_factory=lambda: no_history(2))  # lagged, and immediate
+
+
+class _Recent:
+    """Each stay's latest rows, which start with their time."""
+
+    def __init__(self, columns: int) -> None:
+        self._stay, self._rows = np.empty(0, np.int64), np.empty((0, columns))
+
+    def add(self, stay: Ints, rows: Floats) -> None:
+        self._stay, self._rows = latest_of_each(
+            np.append(self._stay, stay), np.vstack((self._rows, rows))
+        )
+
+    def of(self, stays: Ints) -> tuple[Floats, Ints]:
+        low, high = (np.searchsorted(self._stay, stays + side) for side in (0, 1))
+        return self._rows[ranges(low, high - low)], starts_of(high - low)
+
+    def keep(self, stays: Ints, since: float) -> None:
+        """Keep what some stays' answers from a time on will need."""
+        outdated = np.append((np.diff(self._stay) == 0) & (self._rows[1:, TIME] <= since), False)
+        kept = np.isin(self._stay, stays) & ~outdated[: len(self._stay)]
+        self._stay, self._rows = self._stay[kept], self._rows[kept]
 
 
 class Stream:
-    def __init__(self, stage: Stage, *, interval_s: float, away_after_s: float) -> None:
-        self.until = -math.inf  # Rows up to this time have been given.
-        self.filter = LiveFilter(stage, away_after_s)
-        self._stage, self._zones = stage, zone_map(stage.layout.site)
-        self._interval_s, self._away_after_s = interval_s, away_after_s
-        self._stays: dict[str, _Stay] = {}  # each present device's latest
+    def __init__(
+        self, hmm: Hmm, stride: Stride, *, interval_s: float, away_after_s: float, lag_s: float
+    ) -> None:
+        self.until = -math.inf  # Readings up to this time have been used.
+        self.online = OnlinePass(hmm, lag_s=lag_s, away_after_s=away_after_s)
+        self._stride, self._zones = stride, zone_map(hmm.layout.site, hmm.layout.floor_ids)
+        self._interval_s, self._away_after_s, self._lag_s = interval_s, away_after_s, lag_s
+        self._given = [-math.inf, -math.inf]  # Rows up to these times are out: lagged, immediate.
+        self._stays: list[_Stay] = []
+        self._latest: dict[str, _Stay] = {}  # of each device
+        self._numbered = 0
+        self._estimates, self._heard = _Recent(COLUMNS), _Recent(1)
+        self._steps: Steps | None = None
 
-    def step(self, readings: Readings | None, until: float) -> tuple[list[str], Fixes]:
-        """Return the devices and rows of the stays up to a time.
+    def add_steps(self, steps: Steps) -> None:
+        self._steps = joined([self._steps, steps]) if self._steps else steps
 
-        `readings` are all of those up to it, since the last whole second of the step before.
-        """
-        readings = readings and readings.split_at(self._away_after_s)
-        before = list(self._stays.values())
-        heard_before = {stay.key: stay.last_time for stay in before}
-        heard = self._stays_of(readings) if readings else []
-        place = {stay.key: stay for stay in before + heard}
-        stays = [place[key] for key in sorted(place)]
-        first = np.array([stay.key[1] for stay in stays], np.float64)
-        end = np.array([stay.last_time for stay in stays], np.float64) + self._away_after_s
-        begin = np.maximum(first, np.nextafter(self.until, math.inf))
-        presence = Presence(begin, np.minimum(end, until), (begin.min(initial=until), until), True)
-        moments = presence.every(self._interval_s)
-        latest = np.array([heard_before.get(stay.key, np.nan) for stay in stays], np.float64)
-        latest = latest[owners_of(moments.starts)]
-
-        owner = [i for i, stay in enumerate(stays) if stay.estimate is not None]
-        rows = np.array([stays[i].estimate for i in owner]).reshape(-1, COLUMNS)
+    def step(self, readings: Readings | None, until: float) -> None:
+        """Take all readings up to a time, since the last whole second of the step before."""
+        stays, parts = list[_Stay](), list[Observations]()
         if readings:
-            index = {stay.key: i for i, stay in enumerate(stays)}
-            own = np.array([index[stay.key] for stay in heard])
-            asked = moments.of_stays(own)
-            at = ranges(moments.starts[own], np.diff(asked.starts))
-            latest[at] = np.fmax(latest[at], last_heard(readings, asked))
-            ticks = self._stage.ticks(readings, asked, None)
-            due = np.flatnonzero(ticks.time <= until)
-            stay = owners_of(ticks.stays)[due]
-            keys = [heard[i].key for i in np.unique(stay).tolist()]
-            rows = np.concatenate((rows, self.filter.feed(take(ticks, due, stay), keys)))
-            owner += own[stay].tolist()
-        sizes = np.bincount(owner, minlength=len(stays)).astype(np.int64)
-        found = Estimates(rows[np.argsort(owner, kind="stable")], starts_of(sizes))
-
-        states = np.array([stay.zone_state for stay in stays]).reshape(no_history(len(stays)).shape)
-        fixes = with_zones(self._stage.fixes(found, moments), self._zones, states)
-        for i, known in enumerate(stays):
-            known.zone_state = states[i]
-            if sizes[i]:
-                known.estimate = found.rows[found.starts[i + 1] - 1]
-        self._stays = {
-            d: s for d, s in self._stays.items() if s.last_time + self._away_after_s >= until
-        }
+            readings = readings.split_at(self._away_after_s)
+            stays = self._stays_of(readings)
+            asked = None if self._lag_s else self._moments(stays, self.until, until)
+            parts.append(self.online.hmm.observe(readings, asked))
+            self._note_heard(readings, _numbers(stays))
+        if self._steps:
+            stays, parts = self._with_steps(self._steps, stays, parts, until)
+        for observations in parts:
+            due = np.flatnonzero(observations.ticks.time <= until)
+            own = observations.stay[due]
+            stays = [stays[i] for i in np.unique(own).tolist()]
+            stay, rows = self.online.feed(observations.taken(due, own), [s.key for s in stays])
+            self._estimates.add(_numbers(stays)[stay], rows)
         self.until = until
-        return [stay.key[0] for stay in stays], replace(fixes, last_heard=latest)
+
+    def rows(self, until: float) -> tuple[list[str], Fixes]:
+        """Return the stays' devices and their rows up to a time, with the stream's lag."""
+        found, given = self._rows(0, until, self._lag_s), self._given[0]
+        self._stays = [stay for stay in self._stays if stay.last_time + self._away_after_s >= given]
+        self._latest = {
+            d: s for d, s in self._latest.items() if s.last_time + self._away_after_s >= given
+        }
+        for recent in (self._estimates, self._heard):
+            recent.keep(_numbers(self._stays), given)
+        return found
+
+    def immediate_rows(self) -> tuple[list[str], Fixes]:
+        """Return the rows that no lag holds back, since the last call or the last lagged row."""
+        self._given[1] = max(self._given[1], min(self._given[0], self.until - self._interval_s))
+        return self._rows(1, self.until, 0.0)
+
+    def _rows(self, output: int, until: float, lag_s: float) -> tuple[list[str], Fixes]:
+        stays, since = sorted(self._stays, key=lambda stay: stay.key), self._given[output]
+        self._given[output] = max(since, until)
+        numbers, moments = _numbers(stays), self._moments(stays, since, until)
+        fixes = self.online.hmm.fixes(Estimates(*self._estimates.of(numbers)), moments, lag_s)
+        states = np.array([stay.zone_states[output] for stay in stays]).reshape(
+            no_history(len(stays)).shape
+        )
+        fixes = with_zones(fixes, self._zones, states)
+        for stay, state in zip(stays, states, strict=True):
+            stay.zone_states[output] = state
+        heard, starts = self._heard.of(numbers)
+        last_heard = latest_at(Moments(heard.ravel(), starts), moments)
+        return [stay.key[0] for stay in stays], replace(fixes, last_heard=last_heard)
+
+    def _moments(self, stays: list[_Stay], after: float, until: float) -> Moments:
+        first, last = np.array([(stay.key[1], stay.last_time) for stay in stays]).reshape(-1, 2).T
+        begin = np.maximum(first, np.nextafter(after, math.inf))
+        end = np.minimum(last + self._away_after_s, until)
+        return Presence(begin, end, (begin.min(initial=until), until), True).every(self._interval_s)
 
     def _stays_of(self, readings: Readings) -> list[_Stay]:
         """Return the stay that each run of readings continues or begins."""
         stays = []
         spans = zip(readings.first_time.tolist(), readings.last_time.tolist(), strict=True)
         for name, (first, last) in zip(readings.stay_devices, spans, strict=True):
-            stay = self._stays.get(device := id_key(name))
+            stay = self._latest.get(device := id_key(name))
             if stay is None or first - stay.last_time > self._away_after_s:
-                stay = self._stays[device] = _Stay((name, first), last, None, no_history(1)[0])
+                stay = self._latest[device] = _Stay(self._numbered, (name, first), last)
+                self._stays.append(stay)
+                self._numbered += 1
             stay.last_time = last
             stays.append(stay)
         return stays
+
+    def _note_heard(self, readings: Readings, numbers: Ints) -> None:
+        """Of the readings before one row, only the last is needed."""
+        stay, row = owners_of(readings.starts), multiple_from(readings.time, self._interval_s)
+        last = np.append((np.diff(stay) != 0) | (np.diff(row) != 0), True)
+        self._heard.add(numbers[stay[last]], readings.time[last, None])
+
+    def _with_steps(
+        self, steps: Steps, heard: list[_Stay], parts: list[Observations], until: float
+    ) -> tuple[list[_Stay], list[Observations]]:
+        """Steps move the silent stays too."""
+        numbers = {stay.number for stay in heard}
+        stays = heard + [stay for stay in self._stays if stay.number not in numbers]
+        self._steps = steps.since(math.floor(until) - STANDING_S - 1)
+        if not stays:
+            return [], []
+        names, device = np.unique([stay.key[0] for stay in stays], return_inverse=True)
+        odometer = Odometer.of(steps, self._stride, tuple(names.tolist()), live=True)
+        first, last = np.array([(stay.key[1], stay.last_time) for stay in stays]).T
+        begin = np.maximum(first, np.floor(self.until) + 1)
+        end = np.minimum(np.ceil(last) + self._away_after_s, until)
+        observations = parts[0] if parts else Observations.none(len(self.online.hmm.emissions))
+        return stays, [observations.with_steps(odometer, device.astype(np.int32), begin, end)]
+
+
+def _numbers(stays: list[_Stay]) -> Ints:
+    return np.array([stay.number for stay in stays], np.int64)

@@ -1,0 +1,213 @@
+"""Learn the signal model from visits: a censored regression with priors, by Gauss-Newton.
+
+The unknowns are changes to a prior model: the site's level, exponent and slab loss, then each
+anchor's level, then each anchor's exponent. Each visit also has its own power, which is
+eliminated from the normal equations. An anchor that heard nothing counts as a level below its
+threshold; without that, only the lucky weak signals would be fitted.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from radiofix.kernels.arrays import Floats
+from radiofix.site.layout import Layout
+from radiofix.tracker.calibration.placed_levels import PlacedLevels
+from radiofix.tracker.parameters import Parameters
+from radiofix.tracker.signal_model import SignalModel, hearing
+
+_SITE = 3  # unknowns
+_OWN_EXPONENTS_UP_TO = 400  # anchors; with more, the normal equations grow too large for them
+_TO_KNOW_A_THRESHOLD = 30  # visits
+
+
+class Fit(NamedTuple):
+    model: SignalModel
+    power_db: Floats  # of each visit
+
+
+class Mapped(NamedTuple):
+    """What a radio map adds to each visit's levels, and the variance of that."""
+
+    mean_db: Floats | float = 0.0
+    variance_db2: Floats | float = 0.0
+
+
+def working_residuals(
+    visits: PlacedLevels,
+    model: SignalModel,
+    expected: Floats,
+    shadow_db2: Floats | float,
+    p: Parameters,
+) -> tuple[Floats, Floats]:
+    """Return each link's residual and its weight, with silences linearised about `expected`."""
+    variance = shadow_db2 + model.fading_db2 / np.maximum(visits.readings, 1)
+    width = p.hearing_width * np.sqrt(shadow_db2 + model.fading_db2 / 2)
+    margin = np.clip((expected - model.threshold_dbm) / width, -0.5, 0.5)
+    chance, slope = hearing(margin)
+    rate = np.minimum(1 - (1 - model.hear_rate) ** visits.ticks[:, None], 0.97)
+    score = rate * slope / (width * (1 - rate * chance)) * visits.listening
+    step = np.minimum(np.sqrt(variance), 1 / np.maximum(score, 1e-9))
+    heard = visits.heard > 0
+    return np.where(heard, visits.level - expected, -step), np.where(
+        heard, 1 / variance, score / step
+    )
+
+
+def fit_signal(
+    visits: PlacedLevels,
+    layout: Layout,
+    prior: SignalModel,
+    start: SignalModel,
+    p: Parameters,
+    *,
+    mapped: Mapped = Mapped(),  # noqa: B008
+    surveyed: bool = False,
+) -> Fit:
+    """Return the most probable model, with its variances, given `prior` and the visits."""
+    anchors = len(layout.anchor_ids)
+    steps, power_db2, least_shadow_db2 = (
+        (p.survey_steps, p.surveyed_power_db2, p.surveyed_least_shadow_db2)
+        if surveyed
+        else (p.steps_a_round, p.tracked_power_db2, p.tracked_least_shadow_db2)
+    )
+    loss, slabs = prior.terms(layout, visits.xy, visits.floor, p)
+    heard = visits.heard > 0
+    _, place, crowd = np.unique(visits.place, return_inverse=True, return_counts=True)
+    share = (
+        1 / crowd[place]
+    )  # PlacedLevels to one place share its shadows, so together they count once.
+    fading_db2 = _shrunk(
+        visits.scatter[:, 0].sum(), visits.scatter[:, 1].sum(), prior.fading_db2, p
+    )
+    model = replace(start, fading_db2=max(fading_db2, p.least_noise_db2))
+    judged = visits.power_db
+    if surveyed:
+        misses = visits.level - model.expected_dbm(loss, slabs)
+        model = replace(model, level_dbm=model.level_dbm + np.median(misses[heard]))
+    level, exponent = model.level_dbm - prior.level_dbm, model.exponent - prior.exponent
+    site = [level.mean(), exponent.mean(), model.slab_db - prior.slab_db]
+    change = np.concatenate((site, level - site[0], exponent - site[1]))
+    site_variance = [1e6, prior.site_exponent_variance, prior.slab_db2]
+    solved = _SITE + anchors * (2 if anchors <= _OWN_EXPONENTS_UP_TO else 1)
+    power, unevenness = judged, 1.0
+    own_levels = slice(_SITE, _SITE + anchors)
+
+    for _ in range(steps):
+        expected = model.expected_dbm(loss, slabs) + mapped.mean_db + power[:, None]
+        model = _with_hearing(model, prior, visits, expected, change[own_levels], p)
+        residual, weight = working_residuals(
+            visits, model, expected, model.shadow_db2 + mapped.variance_db2, p
+        )
+        weight /= np.maximum(np.abs(residual) * np.sqrt(weight) / p.fit_outlier_sigmas, 1)
+        variance = np.concatenate(
+            (site_variance, unevenness * prior.level_db2, prior.exponent_variance)
+        )
+        step, power_step, variance[:solved] = _gauss_newton(
+            residual, weight, loss, slabs, share,
+            prior=(change[:solved], variance[:solved]), power=(power - judged, power_db2),
+        )  # fmt: skip
+        change[:solved] += step
+        power = power + power_step
+        own_exponents = change[_SITE + anchors :]
+        model = replace(
+            model,
+            level_dbm=prior.level_dbm + change[0] + change[own_levels],
+            exponent=np.clip(prior.exponent + change[1] + own_exponents, 0.8, 6.0),
+            slab_db=max(prior.slab_db + change[2], p.least_slab_db),
+        )
+        residual = visits.level - model.expected_dbm(loss, slabs) - mapped.mean_db - power[:, None]
+        excess = (
+            residual**2 - model.fading_db2 / np.maximum(visits.readings, 1) - mapped.variance_db2
+        )
+        freedom = share @ np.maximum(heard.sum(axis=1) - (1 if surveyed else 2), 0)
+        shadow_db2 = _shrunk(share @ (excess * heard).sum(axis=1), freedom, prior.shadow_db2, p)
+        model = replace(model, shadow_db2=max(shadow_db2, min(least_shadow_db2, prior.shadow_db2)))
+        spread = (change[own_levels] ** 2 + variance[own_levels]) / prior.level_db2
+        unevenness = (spread.sum() + p.gain_prior_count) / (anchors + p.gain_prior_count)
+        if surveyed:
+            power_db2 = max(float(np.mean(power**2)), 1.0)
+
+    held_db = 0.0 if surveyed else change[0]
+    power = power + held_db
+    power_spread = _shrunk(len(power) * power.var(), len(power), p.usual_power_db2, p)
+    model = replace(
+        model,
+        # Only the sum of levels and powers matters. Holding one keeps them from drifting apart.
+        level_dbm=model.level_dbm - held_db,
+        level_db2=variance[own_levels],
+        exponent_variance=variance[_SITE + anchors :],
+        site_exponent_variance=float(variance[1]),
+        slab_db2=float(variance[2]),
+        power_db=float(power.mean()),
+        power_db2=power_spread + p.usual_power_db2 / 2,  # Other devices may yet come.
+    )
+    return Fit(model, power)
+
+
+def _gauss_newton(
+    residual: Floats,
+    weight: Floats,
+    loss: Floats,
+    slabs: Floats,
+    share: Floats,
+    *,
+    prior: tuple[Floats, Floats],
+    power: tuple[Floats, float],
+) -> tuple[Floats, Floats, Floats]:
+    """Return the steps of the unknowns and of the powers, and the unknowns' variances.
+
+    `prior` and `power` each give the present distances from the prior mean, and its variance.
+    """
+    anchors, unknowns = loss.shape[1], len(prior[0])
+    terms = np.stack((np.ones_like(loss), -loss, -slabs))
+    weighted = terms * weight
+    # By anchor: the normal equations of its level, its exponent and the slab.
+    block = np.einsum("iva,jva->ija", weighted * share[:, None], terms)
+    score = np.einsum("iva,va->ia", weighted, residual * share[:, None])
+    own = _SITE + np.arange(unknowns - _SITE).reshape(-1, anchors)
+    normal = np.diag(1 / prior[1])
+    normal[:_SITE, :_SITE] += block.sum(axis=2)
+    for i, rows in enumerate(own):
+        normal[:_SITE, rows], normal[rows, :_SITE] = block[:, i], block[:, i].T
+        for j, columns in enumerate(own):
+            normal[rows, columns] += block[i, j]
+    gradient = np.concatenate((score.sum(axis=1), *score[: len(own)])) - prior[0] / prior[1]
+
+    coupling = np.column_stack((weighted.sum(axis=2).T, *weighted[: len(own)]))
+    curvature = weight.sum(axis=1) + 1 / power[1]
+    power_gradient = (weight * residual).sum(axis=1) - power[0] / power[1]
+    reduced = coupling.T * (share / curvature)
+    covariance = np.linalg.inv(normal - reduced @ coupling)
+    step = covariance @ (gradient - reduced @ power_gradient)
+    return step, (power_gradient - coupling @ step) / curvature, np.diag(covariance)
+
+
+def _with_hearing(
+    model: SignalModel,
+    prior: SignalModel,
+    visits: PlacedLevels,
+    expected: Floats,
+    gain_db: Floats,
+    p: Parameters,
+) -> SignalModel:
+    """Set each anchor's threshold near the weakest that it reports, and the rate above those."""
+    heard = visits.heard > 0
+    counts = heard.sum(axis=0)
+    own = np.sort(visits.weakest, axis=0)[
+        (counts * p.threshold_quantile).astype(int), np.arange(len(counts))
+    ]
+    # An anchor that only happened to get strong signals can be trusted to hear as others do.
+    usual = np.quantile((visits.weakest - gain_db)[heard], p.threshold_quantile) + gain_db
+    weakest = np.minimum(own, usual + np.where(counts >= _TO_KNOW_A_THRESHOLD, p.deafest_db, 0.0))
+    threshold = np.minimum(weakest + p.threshold_above_db, prior.threshold_dbm)
+    strong = (expected > weakest + 2 * np.sqrt(model.shadow_db2)) & visits.listening
+    rate = _shrunk((visits.heard * strong).sum(), visits.ticks @ strong.sum(axis=1), p.hear_rate, p)
+    return replace(
+        model, threshold_dbm=threshold, hear_rate=float(np.clip(rate, 0.02, p.most_hear_rate))
+    )
+
+
+def _shrunk(total: float, count: float, prior: float, p: Parameters) -> float:
+    return float((total + p.prior_count * prior) / (count + p.prior_count))

@@ -1,0 +1,1 @@
+"""The emission: what each kind of evidence says of each cell. The kinds add up."""
