@@ -11,7 +11,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from radiofix.errors import InputError
 from radiofix.simulation.geometry import crossed_weight
-from radiofix.simulation.obstruction import obstruction_db
+from radiofix.simulation.radio import obstruction_db
 from radiofix.simulation.scenario import (
     Radio,
     Walk,

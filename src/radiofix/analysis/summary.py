@@ -1,4 +1,4 @@
-"""The aggregates that a report shows. None of them names a device."""
+"""The aggregates that a report shows, and which devices count as visitors. None is named."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+import shapely
 
-from radiofix.analysis.crowd import FIXED, OWN, PASSING, SHORTEST_VISIT_S, VISITOR, kinds_of
 from radiofix.analysis.heat import HeatMap
 from radiofix.analysis.timeline import Timeline, timelines
 from radiofix.analysis.visits import (
@@ -23,8 +23,10 @@ from radiofix.analysis.visits import (
     visits_of,
 )
 from radiofix.batch.tracks import Tracks
-from radiofix.data.pseudonyms import is_randomised
-from radiofix.kernels.arrays import Floats
+from radiofix.data.ids import Labels
+from radiofix.data.pseudonyms import is_pseudonym, is_randomised, load_key, pseudonym
+from radiofix.kernels.arrays import Bools, Codes, Floats
+from radiofix.site.layout import polygon
 from radiofix.site.schema import Site
 
 _EARLIEST_EPOCH_S = 5e8
@@ -32,6 +34,11 @@ _BINS_S = (10, 30, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
 _MOST_BINS = 60
 _WIDEST_RADIUS_MM = 500_000
 _QUARTER_HOUR_S = 900.0  # Every time zone is a whole number of these from UTC.
+VISITOR, FIXED, PASSING, OWN = range(4)
+SHORTEST_VISIT_S = 30.0
+FIXED_FOR_S = 2 * 3600.0
+FIXED_WITHIN_M = 3.0
+_EDGE_M = 0.1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -120,7 +127,7 @@ class _Tally:
         self._radii = np.zeros(_WIDEST_RADIUS_MM + 1, np.int64)
 
     def add(self, timeline: Timeline) -> None:
-        kind, runs = kinds_of(timeline), runs_of(timeline)
+        kind, runs = _kinds_of(timeline), runs_of(timeline)
         visiting = kind[runs["device"].to_numpy()] == VISITOR
         self.runs.append((timeline.device_ids, runs.with_columns(visiting=visiting)))
         self.kinds.update(kind.tolist())
@@ -146,3 +153,33 @@ def _by_hour(stays: pl.DataFrame, recorded: pl.DataFrame, timezone: str) -> Floa
     hour = utc.dt.convert_time_zone(timezone).dt.hour().to_numpy()
     sums = (np.bincount(hour, mean_present(spans, edges), 24) for spans in (stays, recorded))
     return mean_while_recorded(*(total.astype(np.float64) for total in sums))
+
+
+def _kinds_of(timeline: Timeline) -> Codes:
+    """Return each device's kind, such as VISITOR. One that was never placed is passing."""
+    device, seconds = timeline.row_device, timeline.seconds
+    total = np.bincount(device, seconds, len(timeline.device_ids))
+
+    def mean(values: Floats) -> Floats:
+        return np.bincount(device, values * seconds, len(total)) / np.maximum(total, 1e-9)
+
+    spread = sum(mean((axis - mean(axis)[device]) ** 2) for axis in timeline.xy.T)
+    # Methods with no outside pin a passer-by to the outline, or put it beyond.
+    inside = np.ones(len(device))
+    for number, floor in enumerate(timeline.site.floors):
+        shapely.prepare(area := polygon(floor.outline).buffer(-_EDGE_M))
+        rows = (timeline.floor == number) & np.isnan(timeline.radius)
+        inside[rows] = shapely.contains_xy(area, timeline.xy[rows, 0], timeline.xy[rows, 1])
+    passing = (total < SHORTEST_VISIT_S) | (mean(inside) < 0.25)
+    fixed = (total >= FIXED_FOR_S) & (np.sqrt(spread) <= FIXED_WITHIN_M)
+    kinds = np.select([_is_own(timeline), fixed, passing], [OWN, FIXED, PASSING], VISITOR)
+    return kinds.astype(np.int32)
+
+
+def _is_own(timeline: Timeline) -> Bools:
+    """A track may have the site's devices under their ids, or under this user's pseudonyms."""
+    own = [device.id for device in timeline.site.devices]
+    if own and any(map(is_pseudonym, timeline.device_ids)):
+        key = load_key()
+        own += [pseudonym(device, key) for device in own]
+    return Labels.each(timeline.device_ids).codes_in(own) >= 0

@@ -65,7 +65,7 @@ def check(
     maps = [AccuracyMap.of(layout, walkable, floor) for floor in range(len(layout.floor_ids))]
     spots = tuple(weak_spots(layout, maps))
     if output is not None:
-        from radiofix.plots.accuracy import draw_accuracy
+        from radiofix.plots.plan import draw_accuracy
 
         pictures.saved(draw_accuracy(plan, maps, spots), output)
     return Checkup(

@@ -13,39 +13,35 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.image import imsave
 from scipy.ndimage import gaussian_filter
 
-from radiofix.analysis import crowd
 from radiofix.analysis.heat import HeatMap
-from radiofix.analysis.summary import Summary
+from radiofix.analysis.summary import FIXED_FOR_S, SHORTEST_VISIT_S, Summary
 from radiofix.kernels.arrays import Floats
 from radiofix.plots.style import COLOURS
 from radiofix.site.layout import polygon
 
 _SHOWN_ZONES, _SHOWN_FLOWS, _LABELLED_ZONES, _TIME_LABELS = 40, 12, 30, 4
+_HOUR_LABELS = {hour: f"{hour:02}:00" for hour in range(0, 24, 6)}
 _BLUR_CELLS = 2.0
 _HEAT = LinearSegmentedColormap.from_list(
     "heat", ["#ffe08a00", "#ffd166b0", "#f4842fe0", "#c4243ff0", "#5c0f45ff"]
 )
 
 # A device's line on each floor, broken by NaN.
-Tracks = Mapping[str, list[Floats]]
+Lines = Mapping[str, list[Floats]]
 
 
-def render(summary: Summary, tracks: Tracks) -> str:
+def render(summary: Summary, tracks: Lines) -> str:
     pages = Environment(
         loader=PackageLoader("radiofix.plots"), autoescape=True, undefined=StrictUndefined
     )
     pages.filters.update(duration=_duration, count="{:,}".format, percent="{:.0%}".format)
-    zones = [zone.id for zone in summary.site.zones]
+    zones, hours = [zone.id for zone in summary.site.zones], summary.by_hour
     return pages.get_template("report.html").render(
         s=summary,
-        crowd=crowd,
+        fixed_for_s=FIXED_FOR_S,
+        shortest_visit_s=SHORTEST_VISIT_S,
         period=_period(summary),
-        floors=[
-            _floor(summary, heat, i, tracks) | {"heat": picture}
-            for i, (heat, picture) in enumerate(
-                zip(summary.heat, _heat_pngs(summary.heat), strict=True)
-            )
-        ],
+        floors=[_floor(summary, i, png, tracks) for i, png in enumerate(_heat_pngs(summary.heat))],
         tracks=list(zip(tracks, COLOURS, strict=False)),
         dwell=[
             row | {"zone": zones[row["zone"]]}
@@ -55,17 +51,14 @@ def render(summary: Summary, tracks: Tracks) -> str:
             (zones[a], zones[b], moves) for a, b, moves in summary.flows.head(_SHOWN_FLOWS).rows()
         ],
         over_time=_over_time(summary),
-        by_hour=None
-        if summary.by_hour is None
-        else _bars(
-            summary.by_hour, {h: f"{h:02}:00" for h in range(0, 24, 6)}, "that hour of each day"
-        ),
+        by_hour=None if hours is None else _bars(hours, _HOUR_LABELS, "that hour of each day"),
     )
 
 
-def _floor(summary: Summary, heat: HeatMap, number: int, tracks: Tracks) -> dict[str, Any]:
+def _floor(summary: Summary, number: int, png: str, tracks: Lines) -> dict[str, Any]:
     """Return a floor as SVG: in metres from its top left corner, with y downward."""
-    site, (left, bottom, right, top) = summary.site, heat.bounds
+    site, heat = summary.site, summary.heat[number]
+    left, bottom, right, top = heat.bounds
 
     def path(points: Any, close: str = "Z") -> str:
         steps, pen = [], "M"
@@ -85,6 +78,7 @@ def _floor(summary: Summary, heat: HeatMap, number: int, tracks: Tracks) -> dict
     ]
     return {
         "id": heat.floor,
+        "heat": png,
         "width": right - left,
         "height": top - bottom,
         "outline": path(plan.outline) if plan else "",

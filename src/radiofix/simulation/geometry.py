@@ -1,4 +1,4 @@
-"""Which lines of a floor plan a straight path crosses."""
+"""Shapes of a floor plan, the lines that a straight path crosses, and scattered points."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from radiofix.kernels.arrays import Floats
+from radiofix.kernels.arrays import Floats, Ints
 from radiofix.kernels.compiled import vector_kernel
 from radiofix.site.layout import polygon
 from radiofix.site.schema import Ring
@@ -55,3 +55,14 @@ def crossed_weight(start: Floats, end: Floats, edges: Floats, weight: Floats) ->
             crossed += weight[j] if crosses else 0.0
         total[i] = crossed
     return total
+
+
+def spread_out(candidates: Floats, count: int, tries: int, rng: np.random.Generator) -> Ints:
+    """Pick `count` of the (n, 2) candidates, each the loneliest of `tries` drawn at random."""
+    gap_m = np.full(len(candidates), np.inf)
+    picked = np.empty(count, np.int64)
+    for i in range(count):
+        drawn = rng.choice(np.flatnonzero(gap_m > 0), tries)
+        picked[i] = drawn[gap_m[drawn].argmax()]
+        gap_m = np.minimum(gap_m, np.hypot(*(candidates - candidates[picked[i]]).T))
+    return picked

@@ -3,8 +3,7 @@
 import numpy as np
 
 from radiofix.simulation.geometry import rectangle
-from radiofix.simulation.roadmap import Roadmap
-from radiofix.simulation.walk import Walk
+from radiofix.simulation.walk import Roadmap, Walk
 from radiofix.site.layout import STOREY_M
 from radiofix.site.schema import Anchor, Floor, Line, Site, Zone
 

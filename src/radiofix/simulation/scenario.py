@@ -10,15 +10,20 @@ import polars as pl
 
 from radiofix.errors import InputError, counted, suggestion
 from radiofix.kernels.arrays import Floats
-from radiofix.simulation import home, store
-from radiofix.simulation.hearing import STAMP_DELAY_S, hear, readings_table, receive
+from radiofix.simulation import home, shop
+from radiofix.simulation.geometry import spread_out
 from radiofix.simulation.radio import HOME_BLUETOOTH, STORE_WIFI, Radio
-from radiofix.simulation.roadmap import Roadmap
-from radiofix.simulation.seeds import Stream, generator
-from radiofix.simulation.survey import survey_of
-from radiofix.simulation.traffic import PHONE_PACKETS_PER_S, bursty_times, steady_times
-from radiofix.simulation.walk import Walk
-from radiofix.simulation.world import World
+from radiofix.simulation.reception import (
+    PHONE_PACKETS_PER_S,
+    STAMP_DELAY_S,
+    bursty_times,
+    hear,
+    readings_table,
+    receive,
+    steady_times,
+)
+from radiofix.simulation.walk import Roadmap, Walk
+from radiofix.simulation.world import Draw, World, generator
 from radiofix.site.schema import Site
 
 __all__ = [
@@ -43,6 +48,7 @@ MAX_DEVICES = 100_000
 MAX_DURATION_S = 366 * 86_400.0
 _ROUTE_PACKETS_PER_S = 0.75
 _READINGS_PER_PACKET = 12  # on the high side, for both kinds
+_SURVEY_PACKETS, _SURVEY_PACKETS_PER_S, _BETWEEN_POINTS_S = 50, 4 / 3, 30.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,16 +91,16 @@ class _Setting:
 
 _SETTINGS = {
     "store": _Setting(
-        site=store.store_site,
+        site=shop.store_site,
         radio=STORE_WIFI,
-        walk=store.shopper_walk,
+        walk=shop.shopper_walk,
         traffic=bursty_times,
         packets_per_s=PHONE_PACKETS_PER_S,
         rate_spread=0.5,
         visitor="shopper-{:03}",
         devices=40,
         passers_per_visitor=0.25,
-        usual_visit_s=store.USUAL_VISIT_S,
+        usual_visit_s=shop.USUAL_VISIT_S,
         spacing_m=2.0,
         clearance_m=0.65,
         survey_points_per_floor=120,
@@ -120,7 +126,7 @@ _SETTINGS = {
 def build_world(kind: Kind, seed: int = 0) -> World:
     """Return the site and the hidden radio truth that `simulate_site` uses for this seed."""
     setting = _setting(kind)
-    return World.from_site(setting.site(generator(seed, Stream.SITE)), seed, setting.radio)
+    return World.from_site(setting.site(generator(seed, Draw.SITE)), seed, setting.radio)
 
 
 def simulate_site(
@@ -149,11 +155,11 @@ def simulate_site(
         truth.append(walk.truth(device))
 
     for number in range(1, devices + 1):
-        rng = generator(seed, Stream.VISITOR, number)
+        rng = generator(seed, Draw.VISITOR, number)
         record(setting.visitor.format(number), setting.walk(roadmap, duration_s, rng), rng)
     for number in range(1, int(devices * setting.passers_per_visitor) + 1):
-        rng = generator(seed, Stream.PASSER, number)
-        record(f"passer-{number:03}", store.passer_walk(duration_s, rng), rng)
+        rng = generator(seed, Draw.PASSER, number)
+        record(f"passer-{number:03}", shop.passer_walk(duration_s, rng), rng)
     return Simulation(
         site=world.site,
         readings=readings_table(world, received),
@@ -166,17 +172,17 @@ def simulate_route(*, laps: int = 5, seed: int = 0) -> RouteSimulation:
     """Simulate one device, "walker", going round a fixed 496 m loop of the store at 1.4 m/s."""
     if laps < 1:
         raise InputError(f"Cannot walk {laps} laps. Give 1 or more.")
-    lap_packets = Walk.along(store.ROUTE).end_s * _ROUTE_PACKETS_PER_S
+    lap_packets = Walk.along(shop.ROUTE).end_s * _ROUTE_PACKETS_PER_S
     _require_size(laps * math.ceil(lap_packets), counted(laps, "lap"), "fewer laps")
     world, _, survey = _surveyed_world("store", seed)
-    walk, rng = Walk.along(store.ROUTE[:1] + store.ROUTE[1:] * laps), generator(seed, Stream.ROUTE)
+    walk, rng = Walk.along(shop.ROUTE[:1] + shop.ROUTE[1:] * laps), generator(seed, Draw.ROUTE)
     time_s = bursty_times(0, walk.end_s - STAMP_DELAY_S, rng, packets_per_s=_ROUTE_PACKETS_PER_S)
     return RouteSimulation(
         site=world.site,
         readings=hear(world, walk, time_s, 0.0, rng, device="walker"),
         truth=walk.truth("walker"),
         survey=survey,
-        path=pl.DataFrame(np.array(store.ROUTE), schema=["x", "y"], orient="row"),
+        path=pl.DataFrame(np.array(shop.ROUTE), schema=["x", "y"], orient="row"),
     )
 
 
@@ -198,7 +204,27 @@ def _require_size(packets: float, asked: str, remedy: str) -> None:
 
 def _surveyed_world(kind: Kind, seed: int) -> tuple[World, Roadmap, pl.DataFrame]:
     setting, world = _setting(kind), build_world(kind, seed)
-    rng = generator(seed, Stream.ROADMAP)
+    rng = generator(seed, Draw.ROADMAP)
     roadmap = Roadmap(world.site, rng, spacing_m=setting.spacing_m, clearance_m=setting.clearance_m)
-    rng = generator(seed, Stream.SURVEY)
-    return world, roadmap, survey_of(world, roadmap, setting.survey_points_per_floor, rng)
+    rng = generator(seed, Draw.SURVEY)
+    return world, roadmap, _survey(world, roadmap, setting.survey_points_per_floor, rng)
+
+
+def _survey(
+    world: World, roadmap: Roadmap, points_per_floor: int, rng: np.random.Generator
+) -> pl.DataFrame:
+    """One phone stands at known places in turn, under a new device id at each."""
+    stand_s = _SURVEY_PACKETS / _SURVEY_PACKETS_PER_S
+    received: dict[str, pl.DataFrame] = {}
+    points = []
+    for floor in world.layout.floor_ids:
+        places = roadmap.xy[roadmap.on_floor(floor)].round(2)
+        for x, y in places[spread_out(places, points_per_floor, 4, rng)].tolist():
+            start_s = len(received) * (stand_s + _BETWEEN_POINTS_S)
+            end_s = start_s + stand_s
+            time_s = steady_times(start_s, end_s, rng, packets_per_s=_SURVEY_PACKETS_PER_S)
+            device = f"survey-{len(received) + 1:03}"
+            received[device] = receive(world, Walk(start_s, x, y, floor), time_s, 0.0, rng)
+            points.append({"device": device, "x": x, "y": y, "floor": floor})
+    readings = readings_table(world, received)
+    return readings.join(pl.DataFrame(points), on="device", maintain_order="left")

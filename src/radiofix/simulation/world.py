@@ -1,15 +1,15 @@
-"""A site together with the radio truth that no tracker is told."""
+"""A site together with the radio truth that no tracker is told, drawn from a seed."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
+from radiofix.errors import InputError
 from radiofix.kernels.arrays import Floats, Ints, Singles
 from radiofix.kernels.compiled import kernel
-from radiofix.simulation.obstruction import obstruction_db
-from radiofix.simulation.radio import STORE_WIFI, Radio
-from radiofix.simulation.seeds import Stream, generator
+from radiofix.simulation.radio import STORE_WIFI, Radio, obstruction_db
 from radiofix.site.layout import Layout
 from radiofix.site.schema import Site
 
@@ -18,6 +18,24 @@ _MAP_VALUES = 1_000_000
 _CELL_RANGE_M = (0.25, 2.0)
 _CLEAR_VIEW_M = 4.0  # Little can shadow a link much shorter than this.
 _NEAREST_M = 0.3
+
+
+class Draw(IntEnum):
+    """Each has its own random numbers, so that asking for more people changes nothing else."""
+
+    SITE = 1
+    RADIO = 2
+    ROADMAP = 3
+    SURVEY = 4
+    VISITOR = 5
+    PASSER = 6
+    ROUTE = 7
+
+
+def generator(seed: int, draw: Draw, index: int = 0) -> np.random.Generator:
+    if seed < 0:
+        raise InputError(f"The seed is {seed}. Give a whole number, 0 or more.")
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(draw), index)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,7 +51,7 @@ class World:
     @classmethod
     def from_site(cls, site: Site, seed: int = 0, radio: Radio = STORE_WIFI) -> Self:
         """Draw the anchors' gains and each one's map of shadowing, for any site with anchors."""
-        layout, rng = Layout.of(site), generator(seed, Stream.RADIO)
+        layout, rng = Layout.of(site), generator(seed, Draw.RADIO)
         floors, anchors = len(layout.floor_ids), len(layout.anchor_ids)
         gain_db = rng.normal(0, radio.gain_spread_db, anchors)
         # A gain shifts the number that an anchor reports, and its floor along with it.

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from radiofix.simulation.geometry import rectangle
-from radiofix.simulation.roadmap import Roadmap
-from radiofix.simulation.scatter import spread_out
-from radiofix.simulation.walk import WALKING_M_S, Walk
+from radiofix.simulation.geometry import rectangle, spread_out
+from radiofix.simulation.walk import WALKING_M_S, Roadmap, Walk
 from radiofix.site.schema import Anchor, Floor, Ring, Site, Zone
 
 WIDTH_M, DEPTH_M = 84.0, 110.0
