@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.datasets.archives import MissingData
 from benchmarks.tables import Table
-from tests.service.broker import MOSQUITTO, Mosquitto, connected
+from tests.service.mqtt.mosquitto import MOSQUITTO, Mosquitto, connected
 from tests.service.process import Service, wait_for
 
 _ANCHORS, _DEVICES = 8, 50

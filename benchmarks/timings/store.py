@@ -12,11 +12,11 @@ import polars as pl
 import radiofix
 from benchmarks.tables import Table
 from benchmarks.timings.clock import best_seconds
-from radiofix.service.data_folder import DataFolder
-from radiofix.service.database import Database
-from radiofix.service.store import Store
-from tests.service.old_store import write_version_1
+from radiofix.service.store.database import Database
+from radiofix.service.store.folder import DataFolder
+from radiofix.service.store.history import Store
 from tests.service.process import Service
+from tests.service.store.version_1 import write_version_1
 
 _T0, _DAY_S, _READINGS_A_DAY = 1_767_225_600.0, 86_400, 430_000
 _SIZED_AT = (2_000, 5_000)

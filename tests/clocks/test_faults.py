@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import radiofix
 from radiofix.clocks.host import HostClock
 from radiofix.io.captures.containers import Container
-from radiofix.service.pacing import LATENESS_S, Paced
+from radiofix.service.real_time import RealTimeTracker
 from tests.scenes import heard, site_of
 
 T0, DAY_S = 1.8e9, 86_400.0
@@ -90,14 +90,14 @@ def test_in_real_time_tracking_is_right_again_within_10_s(culprit, seed, monkeyp
     monkeypatch.setattr(time, "time", lambda: clocks["true"] + clocks["error"])
     wrong = {"anchor": pl.col("anchor") == "b", "device": pl.col("device") == "ben"}
     rows = with_faults(household(170, 2 + seed % 2), wrong.get(culprit, False), faults)
-    host, paced = HostClock(), Paced(radiofix.Tracker(site=site_of(), lateness=LATENESS_S))
+    host, tracker = HostClock(), RealTimeTracker(site_of(), lag_s=0)
     for (second,), batch in each_second(rows):
         clocks["true"] = second + 0.5
         if "host" in culprit:
             clocks["error"] = sum(by * (start <= second < end) for start, end, by in faults)
         if "stamps" in culprit:
             batch = batch.with_columns(time=host.now())
-        found = paced.step(batch.drop("arrival"), host.now())
+        found = tracker.step(batch.drop("arrival"), host.now())
         since_s = min(
             second - edge for fault in [(T0, T0), *faults] for edge in fault[:2] if edge <= second
         )
@@ -131,12 +131,12 @@ def test_a_device_that_was_outlasted_by_a_wrong_clock_is_tracked_when_it_returns
 def test_a_backlog_does_not_turn_a_service_back(monkeypatch):
     ran = [0.0]
     monkeypatch.setattr(time, "monotonic", lambda: ran[0])
-    paced = Paced(radiofix.Tracker(site=site_of(), lateness=LATENESS_S))
-    paced.step(household(1).drop("arrival"), T0)
+    tracker = RealTimeTracker(site_of(), lag_s=0)
+    tracker.step(household(1).drop("arrival"), T0)
     for batch in household(600).drop("arrival").iter_slices(100):
         ran[0] += 0.1
-        paced.step(batch.with_columns(pl.col("time") - 3600), T0 + ran[0])
-        assert paced.tracker.clock >= T0
+        tracker.step(batch.with_columns(pl.col("time") - 3600), T0 + ran[0])
+        assert tracker.clock >= T0
 
 
 def converted(rows):

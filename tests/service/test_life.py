@@ -16,8 +16,8 @@ import radiofix
 from radiofix.io.sites.site_file import site_as_toml
 from radiofix.service.engine import Engine
 from tests.scenes import heard, site_of
-from tests.service.old_store import write_version_1
 from tests.service.process import Service, wait_for
+from tests.service.store.version_1 import write_version_1
 
 T0 = 1_711_886_400
 ROOM = [[0, 0], [10, 0], [10, 8], [0, 8]]

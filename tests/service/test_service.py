@@ -15,10 +15,10 @@ import radiofix
 from benchmarks.datasets import office
 from radiofix.io.sites.site_file import site_as_toml
 from radiofix.service import engine as engine_module
+from radiofix.service.device_names import DeviceNames
 from radiofix.service.engine import Engine
 from radiofix.service.errors import Overloaded
-from radiofix.service.guards import MAX_BODY_BYTES, RateLimit
-from radiofix.service.names import Names
+from radiofix.service.http.requests import MAX_BODY_BYTES, RateLimit
 from radiofix.site.schema import Device
 from tests.scenes import CORNERS, heard, site_of
 from tests.service.process import Service, wait_for
@@ -120,7 +120,7 @@ def test_overload_is_refused_and_not_dropped(tmp_path, monkeypatch):
 
 
 def test_a_strangers_name_changes_at_four_in_the_morning():
-    names = Names(site_of(timezone="Asia/Tokyo"), b"key")
+    names = DeviceNames(site_of(timezone="Asia/Tokyo"), b"key")
     four = datetime(2024, 3, 31, 19, tzinfo=UTC).timestamp()
     day, last, following = (
         names.public(pl.Series([STRANGER]), t)[0] for t in (four - 86_000, four - 1, four)

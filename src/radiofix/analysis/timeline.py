@@ -7,17 +7,18 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.analysis.last_heard import completed
 from radiofix.batch.parallel import in_parallel
 from radiofix.batch.tracks import Tracks
 from radiofix.data.fixes import Fixes, Moments
 from radiofix.data.ids import Labels
 from radiofix.data.positions import Positions
-from radiofix.data.presence import AWAY_AFTER_S
+from radiofix.data.presence import AWAY_AFTER_S, LEAD_S
 from radiofix.errors import InputError, suggestion
-from radiofix.kernels.arrays import Codes, Floats, Ints, group_by, owners_of, starts_of
+from radiofix.kernels.arrays import Bools, Codes, Floats, Ints, group_by, owners_of, starts_of
 from radiofix.site.schema import Site
 from radiofix.site.zones import no_history, with_zones, zone_map
+
+_CLEARLY = 1.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,7 +48,7 @@ class Timeline:
             np.full(len(rows), np.nan) if column is None else column[rows]
             for column in (track.radius, track.last_heard)
         )
-        heard = completed(heard, device, time, xy, radius)
+        heard = _completed(heard, device, time, xy, radius)
         opens = (np.diff(device, prepend=-1) != 0) | (np.diff(heard, prepend=np.nan) > away_after_s)
         starts = np.append(np.flatnonzero(opens), len(rows))
         fixes = Fixes.of(Moments(time, starts), xy, _floors(track, site, rows), radius)
@@ -115,3 +116,45 @@ def _floors(track: Positions, site: Site, rows: Ints) -> Codes:
             f"{track.source} has floor {name!r}, which the site lacks.{suggestion(name, known)}"
         )
     return floor
+
+
+def _completed(heard: Floats, device: Codes, time: Floats, xy: Floats, radius: Floats) -> Floats:
+    """Fill the gaps in `heard`, for rows in order of device and time.
+
+    A row that leads up to a first reading gets that reading's time.
+    """
+    unknown, follows = np.isnan(heard), np.diff(device, prepend=-1) == 0
+    if not unknown.any():
+        return heard
+    firsts, lasts, run = _runs(unknown & np.append(False, unknown[:-1]) & follows)
+    following = np.append(np.where(follows, heard, np.nan), np.nan)[lasts + 1]
+    is_lead = ~np.isnan(following) & (time[lasts] - time[firsts] <= LEAD_S)
+    heard = np.where(unknown & is_lead[run], following[run], heard)
+    if np.isnan(heard).any():
+        heard = np.where(np.isnan(heard), _in_version_0_1(follows, time, xy, radius), heard)
+    return heard
+
+
+def _in_version_0_1(follows: Bools, time: Floats, xy: Floats, radius: Floats) -> Floats:
+    """Return each row's own time or, where the row only waits for its device, the wait's start.
+
+    The default tracker of that version left one mark of a silence: a position that comes to rest
+    under a radius that grows, as far as the site's size.
+    """
+    growth = np.where(follows, np.diff(radius, prepend=np.nan), np.nan)
+    at_most = (growth == 0) & (radius == np.fmax.reduce(radius))
+    firsts, lasts, run = _runs((growth > 0) | at_most)
+    resting = follows & ~np.diff(xy, axis=0, prepend=xy[:1]).any(axis=1)
+    rest_s = np.bincount(run, resting * np.diff(time, prepend=time[:1]))
+    grown = radius[lasts] / np.maximum(radius[firsts], 1e-3)
+    # A radius that was near its most anyway shows no more than the usual wait.
+    since = np.maximum(
+        time[firsts], np.where(grown > _CLEARLY, -np.inf, time[lasts] - AWAY_AFTER_S)
+    )
+    return np.where(((grown > 1) & (rest_s >= LEAD_S))[run], np.minimum(since[run], time), time)
+
+
+def _runs(continues: Bools) -> tuple[Ints, Ints, Codes]:
+    """Return each run's first and last row, and each row's run."""
+    starts = np.append(np.flatnonzero(~continues), len(continues))
+    return starts[:-1], starts[1:] - 1, owners_of(starts)

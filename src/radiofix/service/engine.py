@@ -1,4 +1,4 @@
-"""The service's heart: it stores readings as they come, and one thread tracks them.
+"""Readings from every source are stored as they come, and one thread tracks them.
 
 A second thread does the chores, so that no position waits for them.
 """
@@ -11,33 +11,42 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
-from radiofix.api.streaming import Tracker
 from radiofix.clocks.host import HostClock
 from radiofix.data.ids import Labels
 from radiofix.data.pseudonyms import is_pseudonym, load_key
 from radiofix.data.readings import WEAKEST_DBM
 from radiofix.errors import InputError, log, quietly
 from radiofix.methods.model import Model
-from radiofix.service.data_folder import DataFolder
-from radiofix.service.database import Database
+from radiofix.service.calibration.calibrator import Calibration, Calibrator
+from radiofix.service.calibration.marks import Mark, Marks, require_inside
+from radiofix.service.device_names import NODE, DeviceNames
 from radiofix.service.errors import Overloaded, StoreFailed
-from radiofix.service.lessons import Lesson, Lessons
-from radiofix.service.marks import Mark, Marks
-from radiofix.service.names import NODE, Names
-from radiofix.service.pacing import LATENESS_S, Paced
-from radiofix.service.store import Store
-from radiofix.service.surveys import require_inside
+from radiofix.service.real_time import RealTimeTracker
+from radiofix.service.store.database import Database
+from radiofix.service.store.folder import DataFolder
+from radiofix.service.store.history import READINGS, Store
+from radiofix.service.store.track_writer import TrackWriter
 from radiofix.site.schema import Site
 
 MAX_BACKLOG = 1_000_000  # readings that are stored but not yet tracked
-HINDSIGHT_S = 10.0  # of the stored tracks
 MAX_UNPLACED, _UNPLACED_TO_LOG = 1000, 20
 _BEAT_S, _CHORES_EVERY_S, _CHECK_EVERY_S = 0.05, 60.0, 86_400.0
 _NODE_READINGS_TO_LEARN = 500
+
+
+class LiveSource(Protocol):
+    """Fetches readings and gives them to `Engine.submit`. The engine starts and stops it."""
+
+    name: str
+    counts: dict[str, int]  # for /metrics
+
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+    def is_alive(self) -> bool: ...
 
 
 class NamedPosition(NamedTuple):
@@ -59,7 +68,9 @@ class Engine:
         self.positions: list[dict[str, Any]] = []  # replaced whole, so that readers need no lock
         self.last_heard: dict[str, float] = {}
         self.backlog = 0
-        self._paced: Paced | None = None
+        self.sources: list[LiveSource] = []
+        self.tracker: RealTimeTracker | None = None  # until the site has anchors, or a survey
+        self._ended_ids, self._ended_at = frozenset[str](), math.inf
         self._queue: queue.SimpleQueue[pl.DataFrame] = queue.SimpleQueue()
         self._admitting, self._learning = threading.Lock(), threading.Lock()
         self._tracking = threading.RLock()
@@ -73,21 +84,25 @@ class Engine:
             self._key, self._database = load_key(folder / "key"), Database(self.folder)
             opened.callback(self._database.close)
             self.store = Store(self._database, keep_s)
+            self._tracks = TrackWriter(self._database, self.store)
             self.marks = Marks(self._database, self.store)
-            self._lessons = Lessons(self.store, self.folder, model)
-            learned = self._lessons.load()
-            if site is None and learned is None:
-                raise InputError("Give --site, --model or --demo.")
-            self._adopt(site or learned.site, learned)  # type: ignore[union-attr]
+            self._calibrator = Calibrator(self.store, self.folder, model)
+            learned = self._calibrator.load()
+            self._adopt(site or (learned.site if learned else Site()), learned)
             self._opened = opened.pop_all()
 
     def start(self) -> None:
         for thread in self._threads:
             thread.start()
         self._checked.wait(1)  # A large store is checked while it is served.
+        for source in self.sources:
+            source.start()
 
     def stop(self) -> None:
         """Track what is waiting, save what was learned, and let go of the data folder."""
+        for source in self.sources:
+            if source.is_alive():
+                source.stop()
         self._stopping.set()
         with self._opened:
             for thread in filter(threading.Thread.is_alive, self._threads):
@@ -100,13 +115,8 @@ class Engine:
     def healthy(self) -> bool:
         return all(thread.is_alive() for thread in self._threads)
 
-    @property
-    def tracker(self) -> Tracker | None:
-        """None until the site has anchors, or a survey."""
-        return self._paced.tracker if self._paced else None
-
     def submit(self, rows: pl.DataFrame) -> None:
-        """Store `time, device, anchor, rssi` under public ids, and queue them for tracking."""
+        """Store readings under public ids, and queue them for tracking, or raise `TryAgain`."""
         if rows.is_empty():
             return
         with self._admitting:
@@ -117,7 +127,7 @@ class Engine:
         try:
             with self._admitting:  # The day must not seem to go back between two requests.
                 public = self.names.public(rows["device"], self.clock.now())
-            rows = rows.select("time", public, "anchor", "rssi")
+            rows = rows.with_columns(public).select(READINGS.names()).cast(READINGS)
             self.store.append("readings", rows)
         except BaseException:
             self._settle(rows, "readings_refused")
@@ -143,19 +153,19 @@ class Engine:
         self._catch_up()
         return self.marks.add(self._now(), device, x, y, floor)
 
-    def recalibrate(self) -> Lesson:
+    def recalibrate(self) -> Calibration:
         with self._learning:
             with quietly():
                 marks, current = self.marks.current(), self._learned()
-                lesson = self._lessons.surveyed(self.site, marks, current, self._now())
+                calibration = self._calibrator.calibrated(self.site, marks, current, self._now())
             with self._tracking:
                 self._catch_up()
-                self._adopt(self.site, lesson.model)
-                self._lessons.save(self._learned() or Model(method="bayes", site=self.site))
-            self._lessons.note(lesson)
-        return lesson
+                self._adopt(self.site, calibration.model)
+                self._calibrator.save(self._learned() or Model(method="bayes", site=self.site))
+            self.store.set(taught_by=calibration.taught_by)
+        return calibration
 
-    def change_site(self, site: Site, save: Callable[[], None]) -> None:
+    def change_site(self, site: Site, save: Callable[[], None] = lambda: None) -> None:
         """Track on a new version of the site, if that can be tracked on and saved."""
         with self._tracking:
             self._catch_up()
@@ -168,17 +178,15 @@ class Engine:
     def _adopt(
         self, site: Site, model: Model | None, check: Callable[[], None] = lambda: None
     ) -> None:
-        tracker = None
         if model and not (site.anchors or model.survey):
             model = None
-        if site.anchors or model:
-            tracker = Tracker(
-                site=site, model=model, lateness=LATENESS_S, lag=HINDSIGHT_S, time_unit="s"
-            )
+        tracker = RealTimeTracker(site, model) if site.anchors or model else None
         check()
-        self._store_remaining_rows()
-        self.site, self.names, self._taught = site, Names(site, self._key), model is not None
-        self._paced, self.tracking_since = Paced(tracker) if tracker else None, time.monotonic()
+        self._finish_tracks()
+        with self._surviving():
+            self._tracks.take_over()
+        self.site, self.names, self._taught = site, DeviceNames(site, self._key), model is not None
+        self.tracker, self.tracking_since = tracker, time.monotonic()
         self.positions = []  # No tracker is left that would see those devices leave.
 
     def _now(self) -> float:
@@ -190,7 +198,7 @@ class Engine:
         while not self._stopping.wait(_BEAT_S):
             self._catch_up()
         self._catch_up()
-        self._store_remaining_rows()
+        self._finish_tracks()
 
     def _catch_up(self) -> None:
         with self._tracking:
@@ -217,33 +225,32 @@ class Engine:
 
     def _track(self, rows: pl.DataFrame | None) -> None:
         usable = None if rows is None else self._usable(rows)
-        if not (paced := self._paced):
+        if not (tracker := self.tracker):
             return
-        before = paced.tracker.final_until
-        found = paced.step(usable if usable is not None and len(usable) else None, self.clock.now())
-        if paced.tracker.final_until != before:
-            shown = pl.col("device").replace_strict(
+        before, usable = tracker.final_until, usable if usable is not None and len(usable) else None
+        if (ended := self.names.ended) is not self._ended_ids:
+            self._ended_ids, self._ended_at = ended, before
+        final, new = self._current(tracker.step(usable, self.clock.now())), pl.DataFrame()
+        if tracker.final_until != before:
+            new = self._current(tracker.provisional())
+            name = pl.col("device").replace_strict(
                 self.names.shown, default=None, return_dtype=pl.String
             )
-            self.positions = (
-                self._current(paced.tracker.latest()).with_columns(name=shown).to_dicts()
-            )
-        self._store_rows(found)
+            self.positions = new.filter(time=tracker.final_until).with_columns(name=name).to_dicts()
+        self._tracks.write(final, new, tracker.waiting)
 
     def _current(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Leave out the pseudonyms of a day that has ended."""
-        ended = self.names.ended(rows["device"]) if len(rows) else []
-        return rows.filter(~pl.col("device").is_in(ended)) if ended else rows
+        """End a pseudonym's track with its day. The rows until then may still be on their way."""
+        ended = [*self._ended_ids.intersection(rows["device"].to_list())] if self._ended_ids else []
+        if not ended:
+            return rows
+        return rows.filter(~pl.col("device").is_in(ended) | (pl.col("time") <= self._ended_at))
 
-    def _store_rows(self, rows: pl.DataFrame) -> None:
-        if len(rows := self._current(rows)):
-            self.store.append("tracks", rows)
-
-    def _store_remaining_rows(self) -> None:
+    def _finish_tracks(self) -> None:
         """A tracker that ends has no more hindsight to wait for."""
         with self._tracking, self._surviving():
             if self.tracker:
-                self._store_rows(self.tracker.flush())
+                self._tracks.write(self._current(self.tracker.finish()), pl.DataFrame(), (0, 0))
 
     def _usable(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Count what cannot be tracked. It is stored anyway."""
@@ -293,8 +300,8 @@ class Engine:
 
     def _learn(self) -> None:
         has_nodes = self.counts["readings_of_nodes"] >= _NODE_READINGS_TO_LEARN
-        if self._lessons.were_lost or (has_nodes and not self._taught):
-            self._lessons.were_lost, self._taught = False, self._taught or has_nodes
+        if self._calibrator.model_was_lost or (has_nodes and not self._taught):
+            self._calibrator.model_was_lost, self._taught = False, self._taught or has_nodes
             with suppress(InputError):  # There is nothing to learn from.
                 self.recalibrate()
 
@@ -302,4 +309,4 @@ class Engine:
         self.store.save_clock()
         with self._tracking:
             if self.tracker and math.isfinite(self.tracker.clock):
-                self._lessons.save(self.tracker.learned())
+                self._calibrator.save(self.tracker.learned())

@@ -1,9 +1,13 @@
-"""Why the service cannot take readings just now. A sender should try again."""
+"""Why the service cannot take readings just now."""
 
 
-class Overloaded(Exception):
+class TryAgain(Exception):
+    """Nothing of the request was kept, so its sender should repeat it."""
+
+
+class Overloaded(TryAgain):
     """More is arriving than can be tracked."""
 
 
-class StoreFailed(Exception):
-    """The disk is full or failing, so nothing of the request was kept."""
+class StoreFailed(TryAgain):
+    """The disk is full or failing."""

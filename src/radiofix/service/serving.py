@@ -17,11 +17,11 @@ from radiofix.data.pseudonyms import kept_secret
 from radiofix.errors import InputError, log
 from radiofix.io.files import FilePath
 from radiofix.io.sites.site_file import read_site
+from radiofix.service.demo import DEMO_S, DemoSource
 from radiofix.service.engine import Engine
-from radiofix.service.replay import play
+from radiofix.service.site_editing.served_site import ServedSite
 
 TOKEN_VARIABLE = "RADIOFIX_TOKEN"
-_DEMO_S = 600.0
 
 
 def serve(
@@ -39,8 +39,8 @@ def serve(
     try:
         import uvicorn
 
-        from radiofix.service.http import create_app
-        from radiofix.service.mqtt import Bridge
+        from radiofix.service.http.app import create_app
+        from radiofix.service.mqtt.source import MqttSource
     except ModuleNotFoundError as missing:
         raise InputError(
             f"The service needs {missing.name}. Install the extra: pip install '.[server]'."
@@ -55,27 +55,18 @@ def serve(
         folder, made = Path(data), None
         if demo:
             folder = Path(stack.enter_context(TemporaryDirectory()))
-            made, site = simulate("store", duration=_DEMO_S, output=folder), folder / "site.toml"
+            made, site = simulate("store", duration=DEMO_S, output=folder), folder / "site.toml"
         plan = read_site(site) if site else None
         engine = Engine(plan, folder, model=Path(model) if model else None, keep_s=keep_s)
         stack.callback(engine.stop)
         token = os.environ.get(TOKEN_VARIABLE) or kept_secret(folder / "token")
-        bridge = Bridge(mqtt, engine) if mqtt else None
-        engine.start()
-        if bridge:
-            bridge.start()
-            stack.callback(bridge.stop)
+        if mqtt:
+            engine.sources.append(MqttSource(mqtt, engine))
         if made:
-            threading.Thread(
-                target=play, args=(made.readings, _DEMO_S, engine), daemon=True
-            ).start()
-        app = create_app(
-            engine,
-            token=token,
-            site_path=Path(site) if site else None,
-            bridge=bridge,
-            is_stopping=lambda: server.should_exit,
-        )
+            engine.sources.append(DemoSource(made.readings, engine))
+        engine.start()
+        served = stack.enter_context(ServedSite(engine, Path(site) if site else None))
+        app = create_app(engine, served, token, is_stopping=lambda: server.should_exit)
         server = uvicorn.Server(
             uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=1)
         )
@@ -88,18 +79,16 @@ def serve(
         stack.callback(logging.getLogger("uvicorn.error").removeFilter, is_news)
         # uvicorn raises SIGTERM again when it has finished, which must still unwind this block.
         if threading.current_thread() is threading.main_thread():
-            stack.callback(
-                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            )
+            before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            stack.callback(signal.signal, signal.SIGTERM, before)
         _announce(listener, token, folder)
         server.run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
         raise InputError(
             f"Cannot listen on {host}:{port}: {error}. Choose another --port."

@@ -1,0 +1,1 @@
+"""MQTT: readings in, Home Assistant entities out."""

@@ -1,0 +1,89 @@
+"""The tracker in real time: its clock goes on through silence, and stragglers are still used."""
+
+import math
+import statistics
+import time
+from collections import deque
+
+import numpy as np
+import polars as pl
+
+from radiofix.api.streaming import Tracker
+from radiofix.clocks.stream import Arrival
+from radiofix.methods.model import Model
+from radiofix.site.schema import Site
+
+LATENESS_S = 0.5
+HINDSIGHT_S = 10.0  # of the stored tracks
+STRAGGLER_S = 10.0
+_REAL_TIME_WITHIN_S = 60.0
+_PATIENCE_S = 3.0
+_PACE_OVER_S, _FEWEST_BATCHES = 5.0, 5
+
+
+class RealTimeTracker(Tracker):
+    """The pace is the running time's, so that no step of the host's clock moves the tracker."""
+
+    def __init__(self, site: Site, model: Model | None = None, lag_s: float = HINDSIGHT_S) -> None:
+        super().__init__(site=site, model=model, lateness=LATENESS_S, lag=lag_s, time_unit="s")
+        # The running time at recent batches, and how far their own times were from it.
+        self._offsets: deque[tuple[float, float]] = deque()
+        self._idle_since = math.inf
+        self._host_offset, self._host_set_back = -math.inf, -math.inf
+        self._paused_at = math.nan
+
+    @property
+    def waiting(self) -> tuple[float, float]:
+        """The times, after one and up to the other, whose rows still wait for hindsight."""
+        until = self.final_until
+        return until if until == self._paused_at else until - self._lag_s, until
+
+    def provisional(self) -> pl.DataFrame:
+        """Return the rows since the last call as they stand now, without waiting for hindsight."""
+        return self._table(*self._stream.immediate_rows())
+
+    def finish(self) -> pl.DataFrame:
+        """Return the remaining rows. Unlike `flush`, this follows no clock that is ahead."""
+        return pl.concat([self.advance(self.stream_clock.front), self.pause()])
+
+    def step(self, rows: pl.DataFrame | None, now: float) -> pl.DataFrame:
+        """Take what has arrived, if anything, and return the rows that have become final."""
+        ran = time.monotonic()
+        if now - ran < self._host_offset - LATENESS_S:
+            self._host_set_back = ran
+        self._host_offset = now - ran
+        parts = [] if rows is None else [self._pushed(rows, now, ran)]
+        if self._offsets:
+            parts.append(self.advance(self._expected(ran) - _PATIENCE_S))
+        elif ran - self._idle_since > _PATIENCE_S:
+            parts.append(self.pause())
+            self._idle_since, self._paused_at = math.inf, self.final_until
+        return pl.concat(parts) if parts else self.advance(self.clock)
+
+    def _pushed(self, rows: pl.DataFrame, now: float, ran: float) -> pl.DataFrame:
+        horizon = math.inf
+        if self._offsets:
+            horizon = self._expected(ran)
+            horizon = LATENESS_S + max(horizon, now if now < horizon + _REAL_TIME_WITHIN_S else 0)
+        clock = self.stream_clock
+        final, leaps, times = self.final_until, clock.leaps, rows["time"].to_numpy()
+        # A gateway that sends in batches is a little late. Better then than never.
+        straggling = (final - STRAGGLER_S <= times) & (times <= final)
+        if ran - self._host_set_back < STRAGGLER_S:  # What it has stamped since is not late.
+            straggling &= np.abs(times - now) > LATENESS_S
+        retimed = rows.with_columns(time=np.where(straggling, final + 0.01, times))
+        found = self.push(retimed, arrival=Arrival(now, horizon))
+        self._idle_since = ran
+        if clock.leaps != leaps:
+            self._offsets.clear()
+        elif len(times := times[(final - STRAGGLER_S <= times) & (times <= clock.front)]):
+            middle = float(np.quantile(times, 0.5, method="lower"))
+            if self._offsets or abs(now - middle) < _REAL_TIME_WITHIN_S:
+                self._offsets.append((ran, middle - ran))
+            while len(self._offsets) > _FEWEST_BATCHES and self._offsets[0][0] < ran - _PACE_OVER_S:
+                self._offsets.popleft()
+        return found
+
+    def _expected(self, ran: float) -> float:
+        """Return the time that a reading which arrives just now usually has."""
+        return ran + statistics.median(offset for _, offset in self._offsets)
