@@ -14,6 +14,7 @@ from benchmarks.tables import Table
 
 SIMULATED_SEEDS = range(100, 105)
 _STILL_FOLDS = 9
+_SWEPT = ("shadow_lasts_s", "silence_weight", "turn", "slow_m_s", "prune")
 _BASELINES = {"Lateration + Gaussian": "lateration", "Centroid + Gaussian": "centroid"}
 _HOLDS = pl.col("error") <= pl.col("radius")
 
@@ -122,6 +123,39 @@ def still_devices_live() -> Table:
     return [*map(_row, still_cases(live=True))]
 
 
+def tracker_by_lag() -> Table:
+    """The office's walks, live, with ever more hindsight."""
+    track = partial(_tracked, office.walk_readings(sparse=False), office.walk_truth())
+    knowns = {
+        "Anchors only": {"site": office.site()},
+        "Survey and obstacles": {"model": office_model(obstacles=True)},
+    }
+    table, unlagged = [], {}
+    for lag in ("0s", "1s", "2s", "5s", "10s", "30s"):
+        row = {"`--lag`": lag}
+        for name, known in knowns.items():
+            rows = track(lag=lag, **known)
+            error = rows["error"].mean()
+            row[name] = f"{error:.2f} ({error / unlagged.setdefault(name, error):.2f})"
+            row[f"{name}: radius holds"] = f"{rows.select(_HOLDS.mean()).item():.0%}"
+        table.append(row)
+    return table
+
+
+def tracker_sweep() -> Table:
+    """The office's walks, with anchors only, and one parameter at a time halved and doubled."""
+    track = partial(_tracked, office.walk_readings(sparse=False), office.walk_truth())
+    table = []
+    for name in _SWEPT:
+        usual = getattr(radiofix.Parameters(), name)
+        row = {"Parameter": f"`{name}`", "Default": f"{usual:g}"}
+        for label, factor in (("Halved", 0.5), ("As it is", 1), ("Doubled", 2)):
+            parameters = radiofix.Parameters(**{name: factor * usual})
+            row[label] = f"{track(site=office.site(), parameters=parameters)['error'].mean():.2f}"
+        table.append(row)
+    return table
+
+
 def tracker_in_simulation() -> Table:
     """The default tracker in five simulated stores and homes, at packet times and each second."""
     table = []
@@ -172,4 +206,10 @@ def tracker_in_simulation() -> Table:
     return table
 
 
-EXPERIMENTS = [tracker_on_real_data, still_devices_live, tracker_in_simulation]
+EXPERIMENTS = [
+    tracker_on_real_data,
+    still_devices_live,
+    tracker_by_lag,
+    tracker_sweep,
+    tracker_in_simulation,
+]

@@ -86,6 +86,7 @@ class Tracker:
         self._dated = False
         self._warned: set[str] = set()
         self._no_rows = self._table([], Fixes.none())
+        self._latest = -math.inf, self._no_rows
 
     @property
     def clock(self) -> float:
@@ -100,11 +101,8 @@ class Tracker:
     def learned(self) -> Model:
         """Return the model with all that has been learned so far, to save or to start from."""
         hmm = self._stream.online.hmm
-        if (
-            not hmm.has_signal
-            or hmm.signal.model is hmm.signal.prior
-            or self.layout.site != self.site
-        ):
+        is_whole = hmm.has_signal and self.layout.site == self.site
+        if not is_whole or hmm.signal.model is hmm.signal.prior:
             return self._known
         return replace(self._known, signal=hmm.signal.model.aged(hmm.p))
 
@@ -116,11 +114,11 @@ class Tracker:
 
     def latest(self) -> pl.DataFrame:
         """Return each present device's row at `final_until`, without waiting for the lag."""
-        if self.final_until == -math.inf:
-            return self._no_rows
-        devices, fixes = self._stream.immediate_rows()
-        is_now = fixes.moments.time[fixes.floor != OUTSIDE] == self.final_until
-        return self._table(devices, fixes).filter(is_now)
+        if self._latest[0] != self.final_until > -math.inf:
+            devices, fixes = self._stream.immediate_rows()
+            is_now = fixes.moments.time[fixes.floor != OUTSIDE] == self.final_until
+            self._latest = self.final_until, self._table(devices, fixes).filter(is_now)
+        return self._latest[1]
 
     def push(
         self, readings: Table, motion: Table = (), arrival: Arrival = _UNTIMED
@@ -138,7 +136,7 @@ class Tracker:
         refuted = self.stream_clock.hear(rows, final, arrival)
         if self.clock < before:
             log.warning(f"All clocks went back {before - self.clock:,.0f} s. Tracking follows.")
-            ended.append(self._table(*self._stream.rows(final)))
+            ended.append(self._rows_until(final))
             self._known = self.learned()
             self._stream, final = self._new_stream(self._stream.online.hmm), -math.inf
         if refuted or self.clock < before:
@@ -154,38 +152,43 @@ class Tracker:
         """Move the clock on to a time in seconds, as when nothing is heard."""
         if not time < math.inf:
             raise InputError(f"Cannot advance to {time}. Use flush() at the end of the readings.")
-        return (
-            self._table(*self._stream.rows(self.final_until - self._lag_s))
-            if self._moved(time)
-            else self._no_rows
-        )
+        moved = self._moved(time)
+        return self._rows_until(self.final_until - self._lag_s) if moved else self._no_rows
 
     def pause(self) -> pl.DataFrame:
         """Return the rows up to the clock, as when a replay has stopped for a while."""
         self.stream_clock.settle()
         self._moved(self.clock + self._lateness_s + self._interval_s)
-        return self._remaining()
+        return self._rows_until(self.final_until)
 
     def flush(self) -> pl.DataFrame:
         """Return the remaining rows, up to the last reading, without waiting for later ones."""
-        last = max((rows.time.max(initial=-np.inf) for rows in self._waiting), default=-np.inf)
-        if last > -np.inf:
-            self._stepped(multiple_from(np.array(last), self._interval_s))
-        return self._remaining()
-
-    def _remaining(self) -> pl.DataFrame:
-        if self.final_until == -math.inf:
+        times = (rows.time.max(initial=-np.inf) for rows in self._waiting)
+        if (last := max(self.final_until, *times, -np.inf)) == -np.inf:
             return self._no_rows
-        return self._table(*self._stream.rows(self.final_until))
+        until = self._time_of(multiple_from(np.array(last), self._interval_s))
+        # With a lag, the last rows may look at the end of their second, and at later steps.
+        self._stepped(until + self._lag_s)
+        return self._rows_until(until)
+
+    def _rows_until(self, until: float) -> pl.DataFrame:
+        return (
+            self._table(*self._stream.rows(round(until, 6))) if until > -math.inf else self._no_rows
+        )
+
+    def _time_of(self, multiple: Ints) -> float:
+        return float(np.round(multiple * self._interval_s, 6))
 
     def _moved(self, time: float) -> bool:
         self.stream_clock.advance(time)
         final = np.array(math.nextafter(self.clock - self._lateness_s, -math.inf))
-        return self.clock > -math.inf and self._stepped(multiple_until(final, self._interval_s))
+        if self.clock == -math.inf:
+            return False
+        return self._stepped(self._time_of(multiple_until(final, self._interval_s)))
 
-    def _stepped(self, multiple: Ints) -> bool:
-        """Use the readings up to a multiple of the interval, unless that has been done."""
-        if (until := float(np.round(multiple * self._interval_s, 6))) <= self.final_until:
+    def _stepped(self, until: float) -> bool:
+        """Use the readings up to a time, unless that has been done."""
+        if until <= self.final_until:
             return False
         readings = None
         if self._waiting:
