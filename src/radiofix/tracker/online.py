@@ -37,7 +37,7 @@ class _Paused(NamedTuple):
 
 class OnlinePass:
     def __init__(self, hmm: Hmm, *, lag_s: float, away_after_s: float) -> None:
-        self.hmm, self.learner = hmm, OnlineLearner(hmm) if hmm.has_signal else None
+        self.hmm, self.learner = hmm, OnlineLearner(hmm, lag_s) if hmm.has_signal else None
         self._lag_s, self._away_after_s = lag_s - look_ahead_s(lag_s), away_after_s
         self._epoch: int | None = None
         self._paused: dict[StayKey, _Paused] = {}

@@ -111,8 +111,7 @@ class Parameters:
     fingerprint_radius_per_variance: float = _value(3.5, "1", MALLS)
     fingerprint_radius_always: float = _value(1.3, "the survey's usual errors²", MALLS)
     persists_in_a_walk: float = _value(0.03, "1", TRIALS)
-    live_widening: float = _value(1.3, "1", TRIALS)  # A belief that cannot look ahead is too sure.
-    widening_fades_s: float = _value(3, "s of lag", ASSUMED)
+    live_widening: float = _value(1.3, "1", TRIALS)  # A model that is still learning is too sure.
     coast_s: float = _value(3, "s", TRIALS)
     stray_still_m_s: float = _value(0.4, "m/s", TRIALS)  # how fast a silent device gets away
     stray_moving_m_s: float = _value(1.3, "m/s", ASSUMED)

@@ -96,7 +96,7 @@ def answer(
     rows, starts = estimates
     xy, floor, radius = np.empty((len(at), 2)), np.empty(len(at), np.int32), np.empty(len(at))
     ahead_s = look_ahead_s(lag_s)
-    widening = 1 + (p.live_widening - 1) * math.exp(-lag_s / p.widening_fades_s)
+    widening = p.live_widening if lag_s < math.inf else 1.0
     for stay in range(len(starts) - 1):
         i, last = starts[stay], starts[stay + 1] - 1
         for k in range(at_starts[stay], at_starts[stay + 1]):

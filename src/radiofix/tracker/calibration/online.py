@@ -38,8 +38,8 @@ class _Excerpt:
 class OnlineLearner:
     """Learns from a bounded sample of the past, in which recent traffic weighs more."""
 
-    def __init__(self, hmm: Hmm) -> None:
-        self.watch = AnchorWatch(hmm.layout, hmm.p)
+    def __init__(self, hmm: Hmm, lag_s: float) -> None:
+        self.watch, self._can_wait = AnchorWatch(hmm.layout, hmm.p), lag_s > 0
         self._room = int(np.clip(_TICKS_PER_ANCHOR * len(hmm.layout.anchor_ids), *_TICKS_KEPT))
         self._remember_s = hmm.p.remember_s
         self._batches: list[tuple[Observations, list[StayKey]]] = []
@@ -61,6 +61,8 @@ class OnlineLearner:
         # Learn again as the traffic grows, so that early rounds come soon and later ones are few.
         self._seen += ticks
         due = min(hmm.p.relearn_at_growth * self._seen_at_round, _MOST_TICKS_BETWEEN)
+        # Rows that wait for a lag can also wait for a round in each epoch, while rounds are small.
+        due *= not (self._can_wait and self._seen < self._room)
         stale = (epoch - self._epoch_at_round) * EPOCH_S > _MOST_S_BETWEEN
         if self._sample and (self._seen - self._seen_at_round > due or stale):
             self._seen_at_round, self._epoch_at_round = self._seen, epoch
