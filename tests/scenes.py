@@ -5,8 +5,8 @@ import polars as pl
 from scipy.spatial.transform import Rotation
 
 from radiofix import Site
-from radiofix.io.readings import read_readings
-from radiofix.io.tables.times import Dialect
+from radiofix.io.readings import UnknownAnchors, read_readings
+from radiofix.io.tables.times import ReadOptions
 
 ROTATION = ["qx", "qy", "qz", "qw"]
 CORNERS = {"a": (0, 0), "b": (10, 0), "c": (10, 8), "d": (0, 8), "e": (5, 4), "f": (5, 0)}
@@ -31,7 +31,8 @@ def heard(times, xy, anchors=CORNERS, *, device="tag", power=-40.0, exponent=2.0
 
 
 def as_readings(table, anchor_ids=None):
-    return read_readings(pl.DataFrame(table), Dialect(), anchor_ids=anchor_ids).readings
+    unknown = anchor_ids and UnknownAnchors(anchor_ids)
+    return read_readings(pl.DataFrame(table), ReadOptions(), unknown).readings
 
 
 def points(track):

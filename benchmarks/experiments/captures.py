@@ -11,7 +11,7 @@ from benchmarks.datasets.archives import folder_of
 from benchmarks.tables import Table
 from radiofix.clocks.estimation import estimate_clocks
 from radiofix.io.captures import frames
-from radiofix.io.captures.containers import Container
+from radiofix.io.captures.pcap import Container
 from radiofix.simulation.scenario import Simulation
 from tests.io.capture_writer import EPOCH_S, as_captures, read_captures
 

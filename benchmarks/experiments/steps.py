@@ -6,8 +6,8 @@ import polars as pl
 from benchmarks.datasets import mall, steps
 from benchmarks.tables import Table
 from radiofix.api.walking import steps as find_steps
-from radiofix.io.phones.sensors import ROTATION
 from radiofix.io.phones.trace import trace_table
+from radiofix.io.tables.columns import ROTATION
 
 _SHORTEST_LEG_M = 3.0
 
@@ -62,7 +62,7 @@ def steps_between_waypoints() -> Table:
     table = []
     for floor in mall.FLOORS:
         recordings = [
-            [trace_table(path.read_bytes(), path.name, kind) for kind in ("IMU", "truth")]
+            [trace_table(path.read_bytes(), path.name, kind) for kind in ("motion", "truth")]
             for path in mall.traces(floor)
         ]
         for source, left_out in (("rotation vector", ()), ("VQF", ROTATION)):

@@ -13,8 +13,8 @@ from benchmarks.timings.clock import best_seconds
 from radiofix.batch.parallel import CORES, in_parallel, shards
 from radiofix.data.packets import WINDOW_S, Packets
 from radiofix.data.readings import Readings
-from radiofix.io.readings import read_readings
-from radiofix.io.tables.times import Dialect
+from radiofix.io.readings import UnknownAnchors, read_readings
+from radiofix.io.tables.times import ReadOptions
 from radiofix.lateration.centroid import weighted_centroid
 from radiofix.methods.per_packet import lateration_solver
 from radiofix.site.layout import Layout
@@ -26,7 +26,9 @@ _SCIPY_PACKETS = 2000
 @cache
 def _survey() -> tuple[Layout, Readings, Packets]:
     layout = Layout.of(office.site())
-    readings = read_readings(office.survey(), Dialect(), anchor_ids=layout.anchor_ids).readings
+    readings = read_readings(
+        office.survey(), ReadOptions(), UnknownAnchors(layout.anchor_ids)
+    ).readings
     return layout, readings, Packets.of(readings, window_s=WINDOW_S)
 
 

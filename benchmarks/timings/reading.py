@@ -8,8 +8,8 @@ import polars as pl
 import radiofix
 from benchmarks.tables import Table
 from benchmarks.timings.clock import best_seconds
-from radiofix.io.readings import read_readings, read_rows
-from radiofix.io.tables.times import Dialect
+from radiofix.io.readings import UnknownAnchors, read_readings, read_rows
+from radiofix.io.tables.times import ReadOptions
 
 
 def csv_speed() -> Table:
@@ -21,10 +21,10 @@ def csv_speed() -> Table:
         runs = {
             "`polars.read_csv`": lambda: pl.read_csv(path),
             "radiofix: read, checked, with ids matched": lambda: read_rows(
-                path, Dialect(), anchors, strangers_expected=False
+                path, ReadOptions(), UnknownAnchors(anchors)
             ),
             "and with clocks aligned, sorted by device and time": lambda: read_readings(
-                path, Dialect(), anchor_ids=anchors
+                path, ReadOptions(), UnknownAnchors(anchors)
             ),
         }
         seconds = {name: best_seconds(run) for name, run in runs.items()}

@@ -18,25 +18,24 @@ from polars.testing import assert_frame_equal
 
 import radiofix
 from radiofix import InputError
-from radiofix.io.readings import read_traffic
-from radiofix.io.tables.times import Dialect
-from radiofix.io.unknown_anchors import Strangers
+from radiofix.io.readings import UnknownAnchors, read_readings
+from radiofix.io.tables.times import ReadOptions
 from tests.io import capture_writer as w
 from tests.scenes import CORNERS, as_readings, heard, points, site_of
 
 SMALL = {
     "batch.spill.ROWS_IN_MEMORY": 0,
-    "batch.sorting.RUN_ROWS": 3000,
-    "batch.sorting.BLOCK_ROWS": 170,
-    "io.streams.HEAD_BYTES": 3000,
-    "io.streams.PART_BYTES": 30_000,
-    "io.sources.PART_ROWS": 1100,
+    "batch.recording.RUN_ROWS": 3000,
+    "batch.recording.BLOCK_ROWS": 170,
+    "io.files.HEAD_BYTES": 3000,
+    "io.files.PART_BYTES": 30_000,
+    "io.tables.readers.PART_ROWS": 1100,
     "tracker.replay.WINDOW_READINGS": 5000,
     "tracker.replay.BUNDLE_ENTRIES": 2000,
     "io.positions._ROWS_AT_ONCE": 900,
     "io.output._ROWS_A_CSV_WRITE": 500,
     "batch.tracks.GROUP_ROWS": 500,
-    "api.pseudonyms._ROWS_TO_DEAL": 500,
+    "api.pseudonyms._ROWS_AT_ONCE": 500,
 }
 PIECES = {"batch.shards.PIECE_S": 700.0}
 OPTIONS = [
@@ -97,12 +96,14 @@ ROWS = st.lists(
 @given(ROWS, st.integers(1, 9), st.integers(1, 20), st.integers(1, 7))
 def test_the_merge_sort_equals_pythons(rows, part, run, block):
     table = pl.DataFrame(rows, ["device", "time", "anchor", "rssi"], orient="row")
-    sizes = {"io.sources.PART_ROWS": part, "batch.sorting.RUN_ROWS": run}
-    with limits(SMALL | sizes | {"batch.sorting.BLOCK_ROWS": block}):
-        traffic = read_traffic(table, Dialect(time_unit="s"), Strangers("ab"), align_clocks=False)
+    sizes = {"io.tables.readers.PART_ROWS": part, "batch.recording.RUN_ROWS": run}
+    with limits(SMALL | sizes | {"batch.recording.BLOCK_ROWS": block}):
+        recording = read_readings(
+            table, ReadOptions(time_unit="s"), UnknownAnchors("ab"), align_clocks=False
+        )
     found = [
         (name, batch.time[i], "ab"[batch.anchor[i]], batch.rssi[i])
-        for batch in traffic
+        for batch in recording
         for name, start, end in zip(
             batch.stay_devices, batch.starts, batch.starts[1:], strict=False
         )
@@ -118,7 +119,7 @@ def test_the_merge_sort_equals_pythons(rows, part, run, block):
 
 @pytest.mark.parametrize("rssi", [-60.0, -60.3])
 @pytest.mark.parametrize("packet", [None, 4095, 2**40])
-def test_readings_come_off_the_shelf_unchanged(rssi, packet):
+def test_readings_come_off_the_disk_unchanged(rssi, packet):
     rows = {"time": [0.1, 7.0], "anchor": ["a", "b"], "rssi": [rssi, -1], "packet": [packet, 1]}
     readings = as_readings(rows)
     back = pickle.loads(pickle.dumps(readings))
@@ -334,10 +335,10 @@ def test_memory_does_not_grow_with_the_input(tmp_path, devices):
         SMALL
         | PIECES
         | {
-            "batch.sorting.BLOCK_ROWS": 1000,
-            "batch.sorting.RUN_ROWS": 20_000,
-            "batch.traffic._GLIMPSE": 5000,
-            "batch.traffic._GLIMPSE_EXCERPT": 100,
+            "batch.recording.BLOCK_ROWS": 1000,
+            "batch.recording.RUN_ROWS": 20_000,
+            "batch.recording._SAMPLE": 5000,
+            "batch.recording._SAMPLE_EXCERPT": 100,
         }
     ):
         _, small, large = map(peak_bytes, (500, 20_000, 60_000))

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import radiofix
 from radiofix.clocks.host import HostClock
-from radiofix.io.captures.containers import Container
+from radiofix.io.captures.pcap import Container
 from radiofix.service.real_time import RealTimeTracker
 from tests.scenes import heard, site_of
 

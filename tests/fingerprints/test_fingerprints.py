@@ -14,7 +14,7 @@ from radiofix.api.evaluation import _folds
 from radiofix.api.surveys import CalibrationData
 from radiofix.data.scans import Scans
 from radiofix.fingerprints.neighbours import ScanIndex
-from radiofix.io.tables.times import Dialect
+from radiofix.io.tables.times import ReadOptions
 from tests.scenes import heard, points, site_of
 
 POINTS = {f"ap{x}-{y}": (x, y) for x in range(0, 41, 8) for y in range(0, 25, 8)}
@@ -191,7 +191,7 @@ def test_folds_split_no_walk_and_no_place(survey):
         (survey, "place"),
         (pl.concat(walk(s)[0] for s in range(6)), "walk"),
     ):
-        known = CalibrationData.read(readings, None, None, None, Dialect()).survey
+        known = CalibrationData.read(readings, None, None, None, ReadOptions()).survey
         fold, split = _folds(known)
         stay = np.repeat(known.readings.device, np.diff(known.readings.starts))
         group = stay if split == "walk" else known.xy @ (1, 1000)

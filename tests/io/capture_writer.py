@@ -4,7 +4,7 @@ import struct
 from itertools import pairwise
 
 from radiofix.batch.rows import Rows
-from radiofix.io.captures import Captures
+from radiofix.io.captures.reader import Captures
 
 PROBE, PROBE_RESPONSE, BEACON, DATA, RTS, ACK = 0x40, 0x50, 0x80, 0x08, 0xB4, 0xD4
 TO_DS, FROM_DS, RETRY = 0x01, 0x02, 0x08

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.experiments.captures import agreement, store_errors_m
 from radiofix.errors import InputError
-from radiofix.io.captures import is_capture
+from radiofix.io.captures.pcap import SIGNATURES
 from tests.io import capture_writer as w
 from tests.io.capture_writer import read_captures
 
@@ -49,7 +49,7 @@ def with_interfaces(*names):
 )
 def test_what_is_written_is_read(order, write, sent):
     content = write([(time, w.frame(*rest)) for time, *rest in sent], order=order)
-    assert is_capture(content[:4])
+    assert content.startswith(SIGNATURES)
     assert read(content) == [
         (pytest.approx(time, abs=2e-6, rel=0), sender.to_bytes(6).hex(":"), "door", rssi, sequence)
         for time, sender, sequence, rssi in sent

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 from radiofix.io.drafts import draft_beside
 
-with draft_beside(Path(sys.argv[1]), Path.touch), draft_beside(Path(sys.argv[1]), Path.mkdir) as d:
-    (d / "rows").write_text("personal")
+with draft_beside(Path(sys.argv[1])), draft_beside(Path(sys.argv[1])) as d:
+    d.write_text("personal")
     print(flush=True)
     sys.stdin.read()
 """

@@ -276,8 +276,8 @@ def test_a_workbooks_other_sheets_are_named_and_two_of_scans_are_refused(caplog)
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%m/%d/%Y %H:%M:%S"])
 @pytest.mark.parametrize("part_bytes", [300, 1000, 2500, 6000])
 def test_the_repeated_autumn_hour_may_span_the_parts_of_a_log(monkeypatch, spelling, part_bytes):
-    monkeypatch.setattr("radiofix.io.streams.HEAD_BYTES", 200)
-    monkeypatch.setattr("radiofix.io.streams.PART_BYTES", part_bytes)
+    monkeypatch.setattr("radiofix.io.files.HEAD_BYTES", 200)
+    monkeypatch.setattr("radiofix.io.files.PART_BYTES", part_bytes)
     start = datetime(2024, 11, 3, 4, 0, 1, tzinfo=UTC)
     times = [start + timedelta(seconds=50 * i) for i in range(300)] + [start + timedelta(days=20)]
     site = site_of(timezone="America/New_York")

@@ -105,8 +105,8 @@ def test_the_log_accounts_for_all_that_is_not_used(
 ):
     caplog.set_level(logging.DEBUG, "radiofix")
     if in_parts:
-        monkeypatch.setattr("radiofix.io.streams.HEAD_BYTES", 500)
-        monkeypatch.setattr("radiofix.io.streams.PART_BYTES", 700)
+        monkeypatch.setattr("radiofix.io.files.HEAD_BYTES", 500)
+        monkeypatch.setattr("radiofix.io.files.PART_BYTES", 700)
     for seed in range(12 * in_parts, 12 * in_parts + 12):
         table = Messy(seed, wide=wide, form=form)
         caplog.clear()
@@ -123,7 +123,7 @@ def test_the_log_accounts_for_all_that_is_not_used(
 
 def test_a_reader_that_drops_a_row_in_silence_is_stopped(monkeypatch):
     monkeypatch.setattr(
-        "radiofix.io.unknown_anchors.Strangers.enter_in", lambda *arguments, **options: None
+        "radiofix.io.readings.UnknownAnchors.enter_in", lambda *arguments, **options: None
     )
     rows = heard(range(3), (3, 5)).with_columns(pl.col("anchor").replace("a", "stranger"))
     with pytest.raises(RuntimeError, match="accounted for"):
@@ -149,8 +149,8 @@ def test_a_stream_of_small_tables_is_told_of_each_thing_once(caplog):
     caplog.set_level(logging.INFO, "radiofix")
     for second in range(6):
         row = {"time": second, "device": "tag", "anchor": "a", "rssi": -60, "battery": 80}
-        strangers = [row | {"anchor": name} for name in ["aa", "new"][: 1 + second // 4]]
-        tracker.push([row, row | {"rssi": 127}, *strangers])
+        unknown = [row | {"anchor": name} for name in ["aa", "new"][: 1 + second // 4]]
+        tracker.push([row, row | {"rssi": 127}, *unknown])
     told = [caplog.text.count(words) for words in ("battery", "impossible", "unknown", "'new'")]
     assert told == [1, 1, 2, 1]
     assert "Did you mean" not in caplog.text

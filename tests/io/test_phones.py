@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,12 @@ from benchmarks.datasets import mall
 from radiofix import convert, track
 from radiofix.api.walking import steps
 from radiofix.errors import InputError
-from radiofix.io.phones.sensor_logger import is_sensor_logger, sensor_logger_table
-from radiofix.io.phones.trace import is_trace, trace_table
+from radiofix.io import formats
+from radiofix.io.files import opened
+from radiofix.io.phones import trace
+from radiofix.io.phones.sensor_logger import sensor_logger_table
+from radiofix.io.phones.trace import trace_table
+from radiofix.io.tables.readers import read_delimited
 from tests.scenes import site_of
 
 TRACE = b"""#\tstartTime:1600000000000
@@ -28,24 +33,32 @@ TRACE = b"""#\tstartTime:1600000000000
 """
 
 
+def format_at(path):
+    with opened(path) as file:
+        return formats.format_of(file, "readings")
+
+
 @pytest.mark.parametrize(
     "content", [TRACE, TRACE.replace(b"\n", b"\r\n"), TRACE.split(b"\n", 1)[1]]
 )
-def test_a_trace_gives_readings_truth_and_imu(content):
-    assert is_trace(content)
+def test_a_trace_gives_readings_truth_and_imu(tmp_path, content):
+    (tmp_path / "a.txt").write_bytes(content)
+    assert format_at(tmp_path / "a.txt").read is trace.read
     assert trace_table(content, "in/007.txt", "readings").rows() == [
         (1600000001.5, "007", "BB:01", -86, 1600000001.5),
         (1600000002.0, "007", "aa:01", -50, 1600000001.0),
         (1600000002.0, "007", "aa:02", -60, 1600000002.0),
     ]
     assert trace_table(content, "a.txt", "truth").rows() == [(1600000000.0, "a", 1.5, 2.5)]
-    assert trace_table(content, "a.txt", "IMU")["qw"].to_list() == [None, pytest.approx(0.8)]
+    assert trace_table(content, "a.txt", "motion")["qw"].to_list() == [None, pytest.approx(0.8)]
 
 
 def test_other_files_are_no_recordings(tmp_path):
     (table := tmp_path / "a.csv").write_text("# note\ntime\tanchor\trssi\n1\ta\t-50\n")
-    assert not is_trace(table.read_bytes())
-    assert not any(map(is_sensor_logger, [table, tmp_path, tmp_path / "absent"]))
+    assert format_at(table).read is read_delimited
+    assert format_at(tmp_path) is formats.FOLDER
+    with pytest.raises(InputError, match=r"Cannot read .*absent"):
+        convert(tmp_path / "absent")
 
 
 @pytest.mark.parametrize(
@@ -83,7 +96,13 @@ def recording(folder, platform="android", standardised="false"):
 def test_sensor_logger_gives_the_same_walk_on_each_platform(tmp_path, phone):
     folder = recording(tmp_path / "walk", *phone)
     for source in (folder, shutil.make_archive(folder, "zip", tmp_path, "walk")):
-        assert sensor_logger_table(source, "IMU").row(0)[:5] == (1600000000, "walk", 0, 0, 9.8)
+        assert sensor_logger_table(Path(source), "motion").row(0)[:5] == (
+            1600000000,
+            "walk",
+            0,
+            0,
+            9.8,
+        )
         found = steps(source)
         assert len(found) == pytest.approx(20, abs=1)
         assert_allclose(found["dx"], found["length"], atol=1e-3)
@@ -107,7 +126,7 @@ def test_sensor_logger_mistakes_are_named(tmp_path, monkeypatch):
     (folder / "Gravity.csv").unlink()
     with pytest.raises(InputError, match="no acceleration with gravity"):
         steps(folder)
-    monkeypatch.setattr("radiofix.io.phones.app_exports.LARGEST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("radiofix.io.phones.exports.LARGEST_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="the limit is 1,000"):
         steps(shutil.make_archive(folder, "zip", folder))
 

@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiofix import InputError
-from radiofix.io.readings import read_readings
-from radiofix.io.tables.escaping import escape, unescape
-from radiofix.io.tables.times import Dialect
+from radiofix.io.readings import UnknownAnchors, read_readings
+from radiofix.io.tables.table import escape, unescape
+from radiofix.io.tables.times import ReadOptions
 
 CLEAN = "time,device,anchor,rssi\n1.5,007,door,-60\n2.5,007,000000000101,-71.5\n"
 NOON = 1711886400  # 2024-03-31 12:00 UTC
@@ -24,10 +24,12 @@ NOON = 1711886400  # 2024-03-31 12:00 UTC
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, anchor_ids=None, **dialect):
+    def read(content, anchor_ids=None, **options):
         path = tmp_path / "walk.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        r = read_readings(path, Dialect(**dialect), anchor_ids=anchor_ids).readings
+        r = read_readings(
+            path, ReadOptions(**options), anchor_ids and UnknownAnchors(anchor_ids)
+        ).readings
         devices = np.repeat(np.array(r.device_ids)[r.device], np.diff(r.starts))
         return list(zip(r.time, devices, np.array(r.anchor_ids)[r.anchor], r.rssi, strict=True))
 
@@ -167,7 +169,7 @@ def test_a_pandas_index_is_a_column():
     wide = pd.DataFrame({"a": [-60, -61]}, index=pd.RangeIndex(5, 7, name="time"))
     dated = wide.set_axis(pd.to_datetime([5, 6], unit="s"))
     for frame in (wide, dated, wide.reset_index().set_index("time", drop=False)):
-        assert read_readings(frame, Dialect()).readings.time.tolist() == [5, 6]
+        assert read_readings(frame, ReadOptions()).readings.time.tolist() == [5, 6]
 
 
 def test_a_rarely_heard_anchor_is_kept_where_zero_means_not_heard(read):
@@ -178,14 +180,14 @@ def test_a_rarely_heard_anchor_is_kept_where_zero_means_not_heard(read):
 def test_stray_files_in_a_folder(tmp_path):
     (tmp_path / "monday.csv").write_text(CLEAN)
     (tmp_path / "tuesday.csv").touch()
-    assert len(read_readings(tmp_path, Dialect()).readings.time) == 2
+    assert len(read_readings(tmp_path, ReadOptions()).readings.time) == 2
     (tmp_path / "notes.txt").write_text("The door sensor was moved.")
     with pytest.raises(InputError, match=r"notes\.txt.*keep it apart"):
-        read_readings(tmp_path, Dialect())
+        read_readings(tmp_path, ReadOptions())
     with zipfile.ZipFile(tmp_path / "days.zip", "w") as archive:
         archive.writestr("monday.csv", CLEAN)
     with pytest.raises(InputError, match="Unpack it"):
-        read_readings(tmp_path / "days.zip", Dialect())
+        read_readings(tmp_path / "days.zip", ReadOptions())
 
 
 def test_a_local_time_that_occurs_twice_needs_the_order_of_a_log(read):

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from benchmarks.experiments.steps import counts
 from radiofix.api.walking import read_steps, steps
 from radiofix.errors import InputError
-from radiofix.io.tables.times import Dialect
+from radiofix.io.tables.times import ReadOptions
 from radiofix.pdr.detection import bounces
 from tests.scenes import ROTATION, phone_walk
 
@@ -39,7 +39,7 @@ def test_steps_are_counted_at_any_rate_and_pace(rate_hz, cadence_hz):
 
 def test_a_still_phone_takes_no_steps_but_is_recorded():
     imu = phone_walk(bounce=0)
-    found = read_steps(imu, Dialect())
+    found = read_steps(imu, ReadOptions())
     assert (len(found.time), found.device.names) == (0, ("device",))
     assert_allclose(found.recorded, [[imu["time"][0], imu["time"][-1]]])
     assert steps(imu).columns == steps(imu.head(0)).columns == steps(imu.head(1)).columns
@@ -82,7 +82,9 @@ def test_written_steps_are_read_back(tmp_path):
 
 
 def test_a_steps_table_needs_only_a_length_or_a_move():
-    moves = read_steps(pl.DataFrame({"time": [5, 4], "dx": [0.3, 0], "dy": [0.4, 1]}), Dialect())
+    moves = read_steps(
+        pl.DataFrame({"time": [5, 4], "dx": [0.3, 0], "dy": [0.4, 1]}), ReadOptions()
+    )
     assert_allclose(moves.length, [1, 0.5])
     assert_allclose(moves.recorded, [[2, 7]])
     assert steps(pl.DataFrame({"time": [1], "length": [0.7]}))["dx"].to_list() == [None]

@@ -25,7 +25,7 @@ from radiofix.io.files import Sources
 from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver
 from radiofix.io.positions import id_column, read_tracks, time_column
 from radiofix.io.sites.site_file import read_site
-from radiofix.io.tables.times import Dialect
+from radiofix.io.tables.times import ReadOptions
 from radiofix.site.schema import Site
 
 
@@ -90,7 +90,7 @@ def heat_map(
 ) -> dict[str, HeatMap]:
     """Return, for each floor, the seconds spent in each cell."""
     plan, heat = read_site(site), dict[str, HeatMap]()
-    tracks = read_tracks(track, Dialect(timezone=plan.timezone))
+    tracks = read_tracks(track, ReadOptions(timezone=plan.timezone))
     for timeline in timelines(tracks, plan):
         for floor, name in enumerate(plan.floor_ids):
             own = HeatMap.of(timeline, floor, timeline.floor >= 0, tracks.extent, cell_m)
@@ -106,7 +106,7 @@ class _Runs(NamedTuple):
 
 
 def _runs(track: Sources, site: Site, away_after_s: float = AWAY_AFTER_S) -> _Runs:
-    tracks = read_tracks(track, Dialect(timezone=site.timezone))
+    tracks = read_tracks(track, ReadOptions(timezone=site.timezone))
     parts = [(own.device_ids, runs_of(own)) for own in timelines(tracks, site, away_after_s)]
     device, table = joined_runs(parts)
     return _Runs(table, site, device.names, tracks.dated)

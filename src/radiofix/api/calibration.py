@@ -7,7 +7,7 @@ from radiofix.api.surveys import CalibrationData
 from radiofix.io.files import FilePath, Sources
 from radiofix.io.model_file import require_replaceable
 from radiofix.io.output import check_output
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 from radiofix.methods.choice import DEFAULT_METHOD, method_named
 from radiofix.methods.model import Model
 from radiofix.site.layout import Layout
@@ -37,8 +37,8 @@ def calibrate(
     if output is not None:
         require_replaceable(output)
     name = method_named(method)
-    dialect = Dialect(time_unit=time_unit, date_order=date_order, columns=columns or {})
-    given = CalibrationData.read(readings, site, truth, motion, dialect)
+    options = ReadOptions(time_unit=time_unit, date_order=date_order, columns=columns or {})
+    given = CalibrationData.read(readings, site, truth, motion, options)
     if given.has_anchors:
         require_no_mistake(Layout.of(given.site))
     model = given.model(name, parameters)

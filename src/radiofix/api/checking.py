@@ -16,10 +16,9 @@ from radiofix.checks.timing import wrong_clocks
 from radiofix.errors import quietly
 from radiofix.io.files import FilePath, Sources
 from radiofix.io.output import check_output
-from radiofix.io.readings import read_traffic
+from radiofix.io.readings import NoKnownAnchor, UnknownAnchors, read_readings
 from radiofix.io.sites.site_file import read_site
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
-from radiofix.io.unknown_anchors import NoKnownAnchor, Strangers
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 from radiofix.site.layout import Layout
 from radiofix.site.walkable import Walkable
 from radiofix.tracker.anchor_status import activity_of, in_hindsight
@@ -53,14 +52,14 @@ def check(
     findings = [*placement_mistakes(layout), *plan_mistakes(layout, walkable, folder)]
     notes: list[str] = []
     if readings is not None:
-        dialect = Dialect(
+        options = ReadOptions(
             timezone=plan.timezone,
             time_unit=time_unit,
             date_order=date_order,
             columns=columns or {},
             anchor_ids=layout.anchor_ids,
         )
-        found, notes = _anchor_faults(layout, readings, dialect)
+        found, notes = _anchor_faults(layout, readings, options)
         findings += found
     maps = [AccuracyMap.of(layout, walkable, floor) for floor in range(len(layout.floor_ids))]
     spots = tuple(weak_spots(layout, maps))
@@ -77,28 +76,28 @@ def check(
 
 
 def _anchor_faults(
-    layout: Layout, sources: Sources, dialect: Dialect
+    layout: Layout, sources: Sources, options: ReadOptions
 ) -> tuple[list[Finding], list[str]]:
     """Return the findings, and notes on what could not be checked."""
-    strangers = Strangers(layout.anchor_ids, quiet=True)
+    unknown = UnknownAnchors(layout.anchor_ids, quiet=True)
     try:
-        traffic = read_traffic(sources, dialect, strangers, align_clocks=False)
+        recording = read_readings(sources, options, unknown, align_clocks=False)
     except NoKnownAnchor:
-        findings = list(faults.strangers(strangers.readings, layout.anchor_ids))
+        findings = list(faults.strangers(unknown.readings, layout.anchor_ids))
         return findings, ["None of the site's anchors is in the readings, so none was checked."]
-    unused = tuple(compress(layout.anchor_ids, traffic.heard[0] == 0))
-    findings = [*faults.strangers(strangers.readings, unused), *faults.unheard(unused)]
-    if traffic.lone:
+    unused = tuple(compress(layout.anchor_ids, recording.heard[0] == 0))
+    findings = [*faults.strangers(unknown.readings, unused), *faults.unheard(unused)]
+    if recording.untimed_scans:
         return findings, ["Scans without times cannot show a stuck or misplaced anchor."]
-    clocks, traffic = wrong_clocks(traffic)
-    hmm, (epochs, activity) = Hmm.of(layout), activity_of(traffic, len(layout.anchor_ids))
+    clocks, recording = wrong_clocks(recording)
+    hmm, (epochs, activity) = Hmm.of(layout), activity_of(recording, len(layout.anchor_ids))
     with quietly():  # The findings say what the tracker would warn of.
         status, accused = in_hindsight(layout, hmm.p, epochs, activity)
     mistimed = {name for found in clocks for name in found.ids}
     findings += clocks
     failing = faults.failing(layout.anchor_ids, activity, status, accused)
     findings += (f for f in failing if f.ids[0] not in mistimed)
-    misplaced, judged = moves.moves(hmm.with_signal(status=status), Stays(traffic=traffic))
+    misplaced, judged = moves.moves(hmm.with_signal(status=status), Stays(recording=recording))
     findings += misplaced
     if judged.sum() < moves.FEWEST_ANCHORS:
         return findings, [

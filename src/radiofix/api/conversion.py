@@ -10,18 +10,19 @@ import polars as pl
 from radiofix.analysis.timeline import Timeline
 from radiofix.api.inputs import SiteSource
 from radiofix.api.pseudonyms import under_pseudonyms
-from radiofix.batch.rows import Recording
+from radiofix.batch.recording import Recording
 from radiofix.data.ids import Labels
 from radiofix.data.positions import Positions
 from radiofix.data.readings import NO_PACKET
 from radiofix.errors import InputError
-from radiofix.io.files import FilePath, Sources, listed
+from radiofix.io.files import FilePath, Sources
+from radiofix.io.formats import SITE_SUFFIXES, listed
 from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver, whole_file
 from radiofix.io.pedpy import pedpy_text
 from radiofix.io.positions import TRACK, id_column, read_positions, time_column
 from radiofix.io.readings import read_readings
-from radiofix.io.sites.site_file import SITE_SUFFIXES, read_site, site_as_toml, validated_site
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.sites.site_file import read_site, site_as_toml, validated_site
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 from radiofix.kernels.arrays import owners_of
 from radiofix.site.layout import STOREY_M
 from radiofix.site.schema import Anchor, Site, bottom_up
@@ -50,16 +51,16 @@ def convert(
         return _site([read_site(source, columns=columns) for source in sources], output)
     known = Site() if site is None else read_site(site, columns=columns)
     if isinstance(output, str | PathLike) and _suffix(output) == ".txt":
-        _write_pedpy(read_positions(sources, TRACK, Dialect(timezone=known.timezone)), output)
+        _write_pedpy(read_positions(sources, TRACK, ReadOptions(timezone=known.timezone)), output)
         return None
-    dialect = Dialect(
+    options = ReadOptions(
         timezone=known.timezone,
         time_unit=time_unit,
         date_order=date_order,
         columns=columns or {},
         anchor_ids=tuple(anchor.id for anchor in known.anchors),
     )
-    table = _readings_table(read_readings(sources, dialect, with_positions=True))
+    table = _readings_table(read_readings(sources, options, with_positions=True))
     return deliver(under_pseudonyms([table], reorder=False) if pseudonymize else [table], output)
 
 

@@ -10,8 +10,7 @@ from radiofix.analysis.scores import Scores, score_rows, side_by_side
 from radiofix.api.inputs import SiteSource
 from radiofix.api.jobs import Job
 from radiofix.api.surveys import CalibrationData
-from radiofix.batch.rows import Recording
-from radiofix.batch.traffic import Traffic
+from radiofix.batch.recording import Recording
 from radiofix.data.fixes import Fixes
 from radiofix.data.hold_out import PLACE_M, folds_of, groups_of, squares
 from radiofix.data.ids import Labels
@@ -19,8 +18,8 @@ from radiofix.data.positions import Whereabouts
 from radiofix.data.readings import Survey
 from radiofix.errors import InputError, quietly
 from radiofix.io.files import Sources
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
-from radiofix.io.unknown_anchors import of_anchors
+from radiofix.io.readings import of_anchors
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 from radiofix.kernels.arrays import Ints, owners_of
 from radiofix.lateration.post_filters import Gaussian, Smoother
 from radiofix.methods.choice import MOTION_METHODS, Settings
@@ -54,8 +53,8 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
 ) -> Evaluation:
     """Score every method that the survey allows, in four folds that split no walk and no place."""
-    dialect = Dialect(time_unit=time_unit, date_order=date_order, columns=columns or {})
-    given = CalibrationData.read(readings, site, truth, motion, dialect)
+    options = ReadOptions(time_unit=time_unit, date_order=date_order, columns=columns or {})
+    given = CalibrationData.read(readings, site, truth, motion, options)
     if not (survey := given.survey):
         raise InputError("This needs a survey: readings with x and y columns, or --truth.")
     fold, split = _folds(survey)
@@ -140,8 +139,8 @@ def _answers(
         smoother=smoother,
     )
     steps = given.steps if method in MOTION_METHODS else None
-    heard = Recording(readings=of_anchors(test.readings, job.model.anchor_ids)[1], dated=False)
+    heard = Recording.of([of_anchors(test.readings, job.model.anchor_ids)[1]], dated=False)
     names = test.readings.device_ids
-    fixes, _ = job.at(Traffic.of([heard]), steps, Labels(names, device), test.readings.time[rows])
+    fixes, _ = job.at(heard, steps, Labels(names, device), test.readings.time[rows])
     floor = Labels(layout.floor_ids, np.maximum(fixes.floor, -1)).codes_in(given.floor_ids)
     return replace(fixes, floor=floor)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from radiofix.data.motion import Steps
 from radiofix.errors import InputError
-from radiofix.io.files import FilePath, Source, Sources, is_phone_recording, listed
+from radiofix.io.files import FilePath, Source, Sources
+from radiofix.io.formats import bringing, listed
 from radiofix.io.sites.site_file import read_site
-from radiofix.io.tables.times import Dialect
+from radiofix.io.tables.times import ReadOptions
 from radiofix.methods.choice import DEFAULT_METHOD
 from radiofix.methods.model import Model
 from radiofix.site.schema import Site
@@ -31,13 +32,11 @@ def timezone_of(site: SiteSource | None) -> str:
     return "UTC" if site is None else read_site(site).timezone
 
 
-def steps_for(readings: Sources, motion: Sources | None, dialect: Dialect) -> Steps | None:
+def steps_for(readings: list[Source], motion: Sources | None, options: ReadOptions) -> Steps | None:
     """Return the given motion, or else that which phone recordings among the readings carry."""
-    sources = (
-        list(filter(is_phone_recording, listed(readings))) if motion is None else listed(motion)
-    )
+    sources = bringing("motion", readings) if motion is None else listed(motion)
     if not sources:
         return None
     from radiofix.api.walking import read_steps
 
-    return read_steps(sources, dialect)
+    return read_steps(sources, options)

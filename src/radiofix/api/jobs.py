@@ -7,17 +7,16 @@ import numpy as np
 import polars as pl
 
 from radiofix.batch.parallel import Spread, in_parallel
+from radiofix.batch.recording import Recording
 from radiofix.batch.shards import Stays
-from radiofix.batch.traffic import Traffic
 from radiofix.data.fixes import Fixes, Moments
 from radiofix.data.ids import Labels
 from radiofix.data.motion import Steps
 from radiofix.data.positions import Times
 from radiofix.data.presence import Asked
 from radiofix.errors import InputError, counted, log
-from radiofix.io.positions import id_column
+from radiofix.io.positions import id_column, present_rows, track_table
 from radiofix.io.readings import scan_names
-from radiofix.io.tracks import present_rows, track_table
 from radiofix.kernels.arrays import Floats
 from radiofix.lateration.post_filters import Smoother
 from radiofix.methods.choice import Settings, prepare
@@ -38,19 +37,19 @@ class Job:
     spread: Spread = in_parallel
 
     def tables(
-        self, traffic: Traffic, steps: Steps | None, times: Times | None
+        self, recording: Recording, steps: Steps | None, times: Times | None
     ) -> Iterator[pl.DataFrame]:
         """Yield the track in parts."""
         layout = self.layout
-        if lone := traffic.lone:
+        if lone := recording.untimed_scans:
             scans = Labels.each(scan_names(0, len(lone.codes)))
-            fixes, _ = self.at(traffic, None, scans, np.zeros(len(lone.codes)))
+            fixes, _ = self.at(recording, None, scans, np.zeros(len(lone.codes)))
             fixes.moments.time[:] = np.nan
             yield track_table(fixes, id_column("device", lone), layout, dated=False)
         elif times:
-            known = traffic.device_ids(like=times.device.names if times.device else None)
+            known = recording.device_ids(like=times.device.names if times.device else None)
             device = Labels(known, times.device_in(known))
-            fixes, absent = self.at(traffic, steps, device, times.time)
+            fixes, absent = self.at(recording, steps, device, times.time)
             if absent:
                 log.warning(
                     f"{times.source}: {counted(absent, 'row')} of {len(times.time):,} ask for a "
@@ -59,32 +58,32 @@ class Job:
             shown = id_column("device", times.device or device)
             yield track_table(fixes, shown, layout, dated=times.dated)
         else:
-            for devices, _, fixes in self._answers(traffic, steps, None):
-                yield present_rows(fixes, devices, layout, dated=traffic.dated)
+            for devices, _, fixes in self._answers(recording, steps, None):
+                yield present_rows(fixes, devices, layout, dated=recording.dated)
 
     def at(
-        self, traffic: Traffic, steps: Steps | None, device: Labels, time: Floats
+        self, recording: Recording, steps: Steps | None, device: Labels, time: Floats
     ) -> tuple[Fixes, int]:
         """Return a fix for each asked device and time, and how many of them were not present."""
         place, found, rows = np.full(len(time), -1), Fixes.none(), np.empty(0, np.int64)
-        if traffic.count:
-            answers = list(self._answers(traffic, steps, Asked(device, time)))
+        if recording.count:
+            answers = list(self._answers(recording, steps, Asked(device, time)))
             found = Fixes.joined([answer.fixes for answer in answers])
             rows = np.concatenate([answer.rows for answer in answers if answer.rows is not None])
         place[rows] = np.arange(len(rows))
         return found.taken(place, Moments(time, np.array([0, len(time)]))), len(time) - len(rows)
 
     def _answers(
-        self, traffic: Traffic, steps: Steps | None, asked: Asked | None
+        self, recording: Recording, steps: Steps | None, asked: Asked | None
     ) -> Iterator[Answer]:
         stays = Stays(
-            traffic=traffic,
+            recording=recording,
             away_after_s=self.settings.away_after_s,
             live=self.settings.live,
             interval_s=self.interval_s or DEFAULT_INTERVAL_S,
             reach_s=self.smoother.reach_s if self.smoother else 0.0,
         )
-        odometer = self._odometer(traffic, steps) if steps else None
+        odometer = self._odometer(recording, steps) if steps else None
         method = prepare(self.settings, self.model, self.layout, stays, self.spread)
         return Run(
             method=method,
@@ -98,8 +97,8 @@ class Job:
             spread=self.spread,
         ).answers()
 
-    def _odometer(self, traffic: Traffic, steps: Steps) -> Odometer:
-        devices = traffic.device_ids(like=steps.device.names)
+    def _odometer(self, recording: Recording, steps: Steps) -> Odometer:
+        devices = recording.device_ids(like=steps.device.names)
         odometer = Odometer.of(
             steps.paired_with(devices),
             self.model.stride_or_default,

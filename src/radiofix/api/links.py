@@ -10,7 +10,7 @@ from radiofix.data.presence import AWAY_AFTER_S, Asked, Presence
 from radiofix.io.files import Source, Sources
 from radiofix.io.positions import id_column, read_times, time_column
 from radiofix.io.readings import read_readings
-from radiofix.io.tables.times import Dialect, TimeUnit
+from radiofix.io.tables.times import ReadOptions, TimeUnit
 from radiofix.kernels.arrays import owners_of
 from radiofix.lateration import resampling
 from radiofix.lateration.gp import ExponentialGP
@@ -29,14 +29,14 @@ def resample(
     The times are those of `at`, or else the multiples of `every`. No gate is applied. Without
     `gp`, the kernel is fitted to the readings.
     """
-    dialect = Dialect(time_unit=time_unit)
-    recording = read_readings(readings, dialect)
+    options = ReadOptions(time_unit=time_unit)
+    recording = read_readings(readings, options)
     heard = recording.readings.split_at(AWAY_AFTER_S)
     presence = Presence.of(heard, AWAY_AFTER_S, (heard.time.min(), heard.time.max()), live=False)
     if at is None:
         moments = presence.every(seconds(every, "every"))
     else:
-        times = read_times(at, dialect)
+        times = read_times(at, options)
         asked = Asked(Labels(heard.device_ids, times.device_in(heard.device_ids)), times.time)
         moments, _ = asked.during(presence, heard.stay_devices)
     samples = resampling.resample(heard, moments, gp or resampling.fit_gp(heard), math.inf)

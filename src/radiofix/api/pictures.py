@@ -18,7 +18,7 @@ from radiofix.io.output import check_output, whole_file
 from radiofix.io.positions import TRACK, TRUTH, read_positions
 from radiofix.io.readings import read_readings
 from radiofix.io.sites.site_file import read_site
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 from radiofix.lateration.gp import ExponentialGP
 from radiofix.lateration.resampling import Links, fit_gp
 from radiofix.plots.curves import draw_errors, draw_link
@@ -45,12 +45,12 @@ def plot(
     As in `score`, `time_unit` and `columns` are the truth's.
     """
     plan = Site() if site is None else read_site(site)
-    dialect = Dialect(timezone=plan.timezone, date_order=date_order)
+    options = ReadOptions(timezone=plan.timezone, date_order=date_order)
     titled = track if isinstance(track, Mapping) else {plan.name or "": track}
-    tracks = {title: read_positions(source, TRACK, dialect) for title, source in titled.items()}
+    tracks = {title: read_positions(source, TRACK, options) for title, source in titled.items()}
     first = next(iter(tracks.values()))
-    dialect = replace(dialect, time_unit=time_unit, columns=columns or {})
-    if true := None if truth is None else read_positions(truth, TRUTH, dialect):
+    options = replace(options, time_unit=time_unit, columns=columns or {})
+    if true := None if truth is None else read_positions(truth, TRUTH, options):
         require_metres(true.xy, true.source, first.xy if site is None else plan)
     return saved(draw_tracks(tracks, plan, true, _chosen(first, devices)), output)
 
@@ -59,10 +59,10 @@ def plot_errors(
     tracks: Mapping[str, Source], *, truth: Source, output: FilePath | None = None
 ) -> Figure:
     """Draw each named track's cumulative error curve."""
-    true = read_positions(truth, TRUTH, Dialect())
+    true = read_positions(truth, TRUTH, ReadOptions())
     errors = {}
     for name, source in tracks.items():
-        error, whereabouts = errors_against(read_positions(source, TRACK, Dialect()), true)
+        error, whereabouts = errors_against(read_positions(source, TRACK, ReadOptions()), true)
         errors[name] = error[~np.isnan(whereabouts.xy[:, 0])]
     return saved(draw_errors(errors), output)
 
@@ -76,7 +76,7 @@ def plot_link(
     output: FilePath | None = None,
 ) -> Figure:
     """Draw one link's readings and its GP, by default with the kernel that fits all links."""
-    heard = read_readings(readings, Dialect()).readings
+    heard = read_readings(readings, ReadOptions()).readings
     links = Links.of(heard)
     own = heard.device[links.stay] == code_of(device, heard.device_ids, "device")
     found = np.flatnonzero(own & (links.anchor == code_of(anchor, heard.anchor_ids, "anchor")))

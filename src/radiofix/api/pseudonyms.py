@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from radiofix.batch.spill import Piles
+from radiofix.batch.spill import Partitions
 from radiofix.data.pseudonyms import is_randomised, load_key, pseudonym
 from radiofix.io.output import gathered
 
-_ROWS_TO_DEAL = 1_000_000
-_DIGITS_IGNORED = 18  # The first two of a hash's twenty digits deal rows into 256 even piles.
+_ROWS_AT_ONCE = 1_000_000
+_DIGITS_IGNORED = 18  # The first two of a hash's twenty digits make 256 even partitions.
 
 
 def under_pseudonyms(parts: Iterable[pl.DataFrame], *, reorder: bool) -> Iterator[pl.DataFrame]:
@@ -36,10 +36,12 @@ def _renamed(table: pl.DataFrame, key: bytes) -> pl.DataFrame:
 
 
 def _by_device(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    piles = Piles[str, pl.DataFrame]()
-    for table in gathered(parts, _ROWS_TO_DEAL):
-        for (name,), pile in table.group_by(pl.col("device").str.head(-_DIGITS_IGNORED).alias("")):
-            piles.put(str(name), pile, rows=len(pile))
+    partitions = Partitions[str, pl.DataFrame]()
+    for table in gathered(parts, _ROWS_AT_ONCE):
+        for (name,), partition in table.group_by(
+            pl.col("device").str.head(-_DIGITS_IGNORED).alias("")
+        ):
+            partitions.put(str(name), partition, rows=len(partition))
     yield table.head(0)  # It has the columns, also when there are no rows.
-    for name in sorted(piles.rows):
-        yield pl.concat(piles[name]).sort("device", maintain_order=True)
+    for name in sorted(partitions.rows):
+        yield pl.concat(partitions[name]).sort("device", maintain_order=True)

@@ -13,7 +13,7 @@ from radiofix.io.files import FilePath, Sources
 from radiofix.io.output import check_output, whole_file
 from radiofix.io.positions import read_tracks
 from radiofix.io.sites.site_file import read_site
-from radiofix.io.tables.times import Dialect
+from radiofix.io.tables.times import ReadOptions
 from radiofix.kernels.arrays import Floats, owners_of
 from radiofix.plots.report import render
 from radiofix.plots.style import COLOURS
@@ -32,7 +32,7 @@ def report(
     if len(devices or ()) > len(COLOURS):
         raise InputError(f"A report can draw up to {len(COLOURS)} single tracks.")
     plan = read_site(site)
-    tracks = read_tracks(track, Dialect(timezone=plan.timezone))
+    tracks = read_tracks(track, ReadOptions(timezone=plan.timezone))
     if not tracks.placed:
         raise InputError(f"{tracks.source} has no positions.")
     lines = {name: _lines(Timeline.of(tracks.around(name), plan), name) for name in devices or ()}

@@ -7,7 +7,7 @@ from radiofix.api.inputs import SiteSource, timezone_of
 from radiofix.errors import InputError
 from radiofix.io.files import Source, Sources
 from radiofix.io.positions import TRACK, TRUTH, read_path, read_positions
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 
 
 def score(
@@ -26,12 +26,12 @@ def score(
     and `time_unit` the unit of the truth's clock; a track's is always seconds.
     """
     timezone = timezone_of(site)
-    estimates = read_positions(track, TRACK, Dialect(timezone=timezone, date_order=date_order))
+    estimates = read_positions(track, TRACK, ReadOptions(timezone=timezone, date_order=date_order))
     if truth is not None and path is None:
-        dialect = Dialect(
+        options = ReadOptions(
             timezone=timezone, time_unit=time_unit, date_order=date_order, columns=columns or {}
         )
-        return score_against_truth(estimates, read_positions(truth, TRUTH, dialect))
+        return score_against_truth(estimates, read_positions(truth, TRUTH, options))
     if path is not None and truth is None:
         return score_against_path(estimates, read_path(path))
     raise InputError("Give either --truth or --path.")

@@ -9,18 +9,18 @@ import polars as pl
 
 from radiofix.api.inputs import ModelSource, SiteSource, model_from
 from radiofix.api.walking import read_steps
+from radiofix.batch.recording import warn_of_repeats
 from radiofix.batch.rows import Rows
-from radiofix.batch.sorting import warn_of_repeats
 from radiofix.clocks.stream import Arrival, StreamClock
-from radiofix.clocks.witnesses import NEVER_SET_S
+from radiofix.clocks.voting import NEVER_SET_S
 from radiofix.data.durations import Duration, lag_seconds, seconds
 from radiofix.data.fixes import OUTSIDE, Fixes
 from radiofix.data.presence import AWAY_AFTER_S, multiple_from, multiple_until
 from radiofix.errors import InputError, log
 from radiofix.io.files import Source
-from radiofix.io.readings import read_rows
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
-from radiofix.io.tracks import present_rows
+from radiofix.io.positions import present_rows
+from radiofix.io.readings import UnknownAnchors, read_rows
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 from radiofix.kernels.arrays import Bools, Floats, Ints
 from radiofix.methods.model import Model
 from radiofix.tracker.anchor_status import SILENT, STUCK
@@ -69,7 +69,7 @@ class Tracker:
         self.layout = layout = known.layout()
         self.site, self.late, self.early = known.site, 0, 0
         self.anchor_ids, self._surveyed = known.anchor_ids, bool(known.survey)
-        self._dialect = Dialect(
+        self._options = ReadOptions(
             timezone=known.site.timezone,
             time_unit=time_unit,
             date_order=date_order,
@@ -125,10 +125,11 @@ class Tracker:
     ) -> pl.DataFrame:
         """Take readings, in any order, and any steps taken up to their time."""
         if (steps := _as_source(motion)) is not None:
-            self._stream.add_steps(replace(read_steps([steps], self._dialect), sampled=False))
+            self._stream.add_steps(replace(read_steps([steps], self._options), sampled=False))
         if (source := _as_source(readings)) is None:
             return self._no_rows
-        rows = read_rows(source, self._dialect, self.anchor_ids, strangers_expected=self._surveyed)
+        unknown = UnknownAnchors(self.anchor_ids, expected=self._surveyed)
+        rows = read_rows(source, self._options, unknown)
         if rows.dated and not self._dated:
             self._dated = True
             self._no_rows = self._table([], Fixes.none())
@@ -196,7 +197,7 @@ class Tracker:
             # A second that is not over is needed again, whole.
             self._waiting = [rows.where(rows.time > math.floor(until))]
             if len(due := rows.where(rows.time <= until)):
-                readings = due.sorted().readings
+                readings = due.sorted()
                 if (repeats := len(due) - len(readings.time)) and "repeats" not in self._warned:
                     self._warned.add("repeats")
                     warn_of_repeats(repeats)

@@ -7,19 +7,19 @@ import numpy as np
 
 from radiofix.analysis.units import require_metres, warn_if_sparse
 from radiofix.api.inputs import SiteSource, steps_for
-from radiofix.batch.rows import Recording
+from radiofix.batch.recording import Recording
 from radiofix.data.ids import Labels
 from radiofix.data.motion import Steps
 from radiofix.data.positions import Positions
 from radiofix.data.presence import AWAY_AFTER_S
 from radiofix.data.readings import Readings, Survey
 from radiofix.errors import InputError, counted, log, suggestion
-from radiofix.io.files import Sources, is_trace_file, listed
+from radiofix.io.files import Sources
+from radiofix.io.formats import bringing, listed
 from radiofix.io.positions import TRUTH, read_positions
-from radiofix.io.readings import read_readings
+from radiofix.io.readings import of_anchors, read_readings
 from radiofix.io.sites.site_file import read_site
-from radiofix.io.tables.times import Dialect
-from radiofix.io.unknown_anchors import of_anchors
+from radiofix.io.tables.times import ReadOptions
 from radiofix.kernels.arrays import Bools, Codes, Floats, owners_of
 from radiofix.methods.calibration import learn, learn_fingerprints
 from radiofix.methods.model import FEWEST_OF_A_KIND, SURVEY_METHODS, MethodName, Model
@@ -46,16 +46,17 @@ class CalibrationData:
         site: SiteSource | None,
         truth: Sources | None,
         motion: Sources | None,
-        dialect: Dialect,
+        options: ReadOptions,
     ) -> Self:
-        plan = Site() if site is None else read_site(site, columns=dialect.columns)
-        dialect = replace(
-            dialect, timezone=plan.timezone, anchor_ids=tuple(a.id for a in plan.anchors)
+        plan = Site() if site is None else read_site(site, columns=options.columns)
+        options = replace(
+            options, timezone=plan.timezone, anchor_ids=tuple(a.id for a in plan.anchors)
         )
-        recording = read_readings(readings, dialect, with_positions=True)
-        truths = list(filter(is_trace_file, listed(readings))) if truth is None else listed(truth)
+        readings = listed(readings)
+        recording = read_readings(readings, options, with_positions=True)
+        truths = bringing("truth", readings) if truth is None else listed(truth)
         xy, floor = _positions(
-            recording, read_positions(truths, TRUTH, dialect) if truths else None
+            recording, read_positions(truths, TRUTH, options) if truths else None
         )
         floor_ids = (
             plan.floor_ids if plan.floors or plan.anchors or not floor else bottom_up(floor.names)
@@ -72,7 +73,7 @@ class CalibrationData:
             survey = Survey(readings=stays, xy=xy, floor=_floors(floor, placed, floor_ids)).where(
                 placed
             )
-        steps = steps_for(readings, motion, dialect)
+        steps = steps_for(readings, motion, options)
         return cls(site=plan, floor_ids=floor_ids, readings=stays, survey=survey, steps=steps)
 
     @property
@@ -130,8 +131,8 @@ def _positions(
     if not truth:
         return recording.xy, recording.floor
     stay = owners_of(readings.starts)
-    if recording.lone:
-        xy, floor, _ = truth.row_for_row(len(recording.lone.codes), "The table of scans")
+    if recording.untimed_scans:
+        xy, floor, _ = truth.row_for_row(len(recording.untimed_scans.codes), "The table of scans")
         rows = recording.scan_rows[stay]
         return xy[rows], floor and floor.taken(rows)
     if truth.timeless:

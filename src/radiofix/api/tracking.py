@@ -16,11 +16,11 @@ from radiofix.data.packets import WINDOW_S
 from radiofix.data.presence import AWAY_AFTER_S
 from radiofix.errors import InputError
 from radiofix.io.files import Sources
+from radiofix.io.formats import listed
 from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver
 from radiofix.io.positions import read_times
-from radiofix.io.readings import read_traffic
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
-from radiofix.io.unknown_anchors import Strangers
+from radiofix.io.readings import UnknownAnchors, read_readings
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 from radiofix.lateration.post_filters import Ema, smoother_named
 from radiofix.methods.choice import MOTION_METHODS, Settings, method_named
 from radiofix.tracker.parameters import DEFAULTS, Parameters
@@ -106,7 +106,7 @@ def track(  # type: ignore[misc]
         parameters=parameters,
     )
     known = known.used_by(settings.method)
-    dialect = Dialect(
+    options = ReadOptions(
         timezone=known.site.timezone,
         time_unit=time_unit,
         date_order=date_order,
@@ -115,15 +115,16 @@ def track(  # type: ignore[misc]
     layout = known.layout()
     if motion is not None and settings.method not in MOTION_METHODS:
         raise InputError(f"--motion is for --method {' or '.join(MOTION_METHODS)}.")
-    times = None if at is None else read_times(at, dialect)
+    times = None if at is None else read_times(at, options)
+    readings = listed(readings)
     with workers(cluster, executor) as spread:
-        strangers = Strangers(known.anchor_ids, expected=bool(known.survey))
-        traffic = read_traffic(readings, dialect, strangers, align_clocks=not live)
-        if live and not traffic.lone:
-            traffic = without_strays(traffic, warn_of_strays)
-        if traffic.lone and (times or interval_s):
+        unknown = UnknownAnchors(known.anchor_ids, expected=bool(known.survey))
+        recording = read_readings(readings, options, unknown, align_clocks=not live)
+        if live and not recording.untimed_scans:
+            recording = without_strays(recording, warn_of_strays)
+        if recording.untimed_scans and (times or interval_s):
             raise InputError("Scans without time get a row each, so --at and --every do not apply.")
-        steps = steps_for(readings, motion, dialect) if settings.method in MOTION_METHODS else None
+        steps = steps_for(readings, motion, options) if settings.method in MOTION_METHODS else None
         job = Job(
             settings=settings,
             model=known,
@@ -132,7 +133,7 @@ def track(  # type: ignore[misc]
             interval_s=interval_s,
             spread=spread,
         )
-        parts = job.tables(traffic, steps, times)
+        parts = job.tables(recording, steps, times)
         if pseudonymize:
-            parts = under_pseudonyms(parts, reorder=not (times or traffic.lone))
+            parts = under_pseudonyms(parts, reorder=not (times or recording.untimed_scans))
         return deliver(parts, output)

@@ -7,10 +7,11 @@ import polars as pl
 
 from radiofix.data.motion import Steps
 from radiofix.errors import InputError
-from radiofix.io.files import Sources, listed
+from radiofix.io.files import Sources
+from radiofix.io.formats import listed
 from radiofix.io.motion import imu_samples, read_motion, ready_steps, steps_table
 from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver
-from radiofix.io.tables.times import DateOrder, Dialect, TimeUnit
+from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 from radiofix.pdr.reckoning import joined, reckon
 from radiofix.terminal import progress
 
@@ -32,20 +33,21 @@ def steps(  # type: ignore[misc]
     Return `time, device, length, dx, dy`, or write it to `output`. `dx` is metres east and `dy`
     metres north; both are empty when nothing gives a heading.
     """
-    check_output(output, listed(imu), TABLE_SUFFIXES)
-    dialect = Dialect(time_unit=time_unit, date_order=date_order, columns=columns or {})
-    found = read_steps(imu, dialect)
+    imu = listed(imu)
+    check_output(output, imu, TABLE_SUFFIXES)
+    options = ReadOptions(time_unit=time_unit, date_order=date_order, columns=columns or {})
+    found = read_steps(imu, options)
     return deliver([steps_table(found)], output)
 
 
-def read_steps(sources: Sources, dialect: Dialect) -> Steps:
+def read_steps(sources: Sources, options: ReadOptions) -> Steps:
     """Read ready steps, or find them in IMU samples. A device that took none is still named."""
     given = listed(sources)
     if not given:
         raise InputError("No IMU samples or steps were given.")
     parts: list[Steps] = []
     for source in progress(given, total=len(given), label="Finding steps"):
-        table, clock = read_motion(source, dialect)
+        table, clock = read_motion(source, options)
         if "ax" in table:
             samples = imu_samples(table, clock)
             parts.extend(reckon(device, imu, dated=clock.dated) for device, imu in samples)

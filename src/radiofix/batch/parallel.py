@@ -19,6 +19,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+PARTS_AHEAD = 3  # of a file, each of which polars spreads over the cores by itself
 _LARGEST_SHARD = 200_000
 _MOST_AHEAD, _MOST_BYTES_AHEAD = 64, 256 << 20
 

@@ -15,24 +15,7 @@ from radiofix.kernels.arrays import Bools, Codes, Floats, Ints, owners_of, start
 from radiofix.kernels.compiled import kernel
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Recording:
-    """Readings, with the positions that their rows carry if those were asked for."""
-
-    readings: Readings
-    dated: bool
-    xy: Floats | None = None
-    floor: Labels | None = None
-    # For scans without time: the device to show for each. In `readings`, each is its own device.
-    lone: Labels | None = None
-
-    @property
-    def scan_rows(self) -> Ints:
-        """For scans without time, the row that each stay came from."""
-        return np.array(self.readings.stay_devices, dtype=str).astype(np.int64)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Rows:
     """`numbers` has `time` and `rssi`, and may have `packet`, `x` and `y`."""
 
@@ -41,20 +24,8 @@ class Rows:
     anchors: Labels
     floor: Labels
     dated: bool
-
-    @classmethod
-    def of(cls, recording: Recording) -> Self:
-        readings, xy = recording.readings, recording.xy
-        numbers = {"time": readings.time, "rssi": readings.rssi, "packet": readings.packet}
-        return cls(
-            numbers=pl.DataFrame(
-                numbers if xy is None else numbers | {"x": xy[:, 0], "y": xy[:, 1]}
-            ),
-            device=Labels(readings.device_ids, readings.device[owners_of(readings.starts)]),
-            anchors=Labels(readings.anchor_ids, readings.anchor),
-            floor=recording.floor or Labels.empty(len(readings.time)),
-            dated=recording.dated,
-        )
+    # For scans without time: the device to show for each. `device` then numbers the scans.
+    untimed_scans: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -85,29 +56,19 @@ class Rows:
         return replace(
             self,
             numbers=self.numbers.filter(keep),
-            device=self.device.where(keep),
+            device=self.device.taken(keep) if self.untimed_scans else self.device.where(keep),
             anchors=self.anchors.taken(keep),
             floor=self.floor.where(keep),
         )
 
-    def sorted(self) -> Recording:
+    def sorted(self) -> Readings:
         """Put the rows in an order that does not depend on the file's, and drop exact repeats."""
+        return in_order(self.device, self.anchors.names, self.columns())[0]
+
+    def columns(self) -> list[NDArray[Any]]:
         packet = pl.col("packet").fill_null(NO_PACKET) if "packet" in self.numbers else NO_PACKET
         numbers = self.numbers.with_columns(packet=packet, anchor=self.anchor)
-        keys = numbers.select("time", "anchor", "rssi", pl.col("packet").cast(pl.Int64))
-        columns = [key.to_numpy() for key in keys]
-        if placed := "x" in numbers:
-            columns.append(np.arange(len(numbers)))
-        readings, carried = in_order(self.device, self.anchors.names, columns)
-        if not placed:
-            return Recording(readings=readings, dated=self.dated)
-        (rows,) = carried
-        return Recording(
-            readings=readings,
-            dated=self.dated,
-            xy=numbers.select("x", "y").to_numpy()[rows],
-            floor=self.floor.taken(rows) if self.floor.names else None,
-        )
+        return [own.to_numpy() for own in numbers.cast({"packet": pl.Int64}).select(*COLUMNS)]
 
 
 def in_order(
@@ -120,7 +81,7 @@ def in_order(
         # As read-only integers, all columns share two compiled loops.
         bits, out = column.view(f"i{column.itemsize}"), np.empty_like(column)
         bits.flags.writeable = False
-        _deal(device.codes, starts, bits, out.view(bits.dtype))
+        _scatter(device.codes, starts, bits, out.view(bits.dtype))
         return out
 
     def by_time(span: slice) -> None:
@@ -159,7 +120,7 @@ def _unrepeated(*columns: NDArray[Any]) -> Bools:
 
 
 @kernel
-def _deal(group: Codes, starts: Ints, values: NDArray[Any], out: NDArray[Any]) -> None:
+def _scatter(group: Codes, starts: Ints, values: NDArray[Any], out: NDArray[Any]) -> None:
     free = starts.copy()
     for i in range(len(group)):
         out[free[group[i]]] = values[i]

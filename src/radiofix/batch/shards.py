@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from radiofix.batch.traffic import Traffic
+from radiofix.batch.recording import Recording
 from radiofix.data.presence import AWAY_AFTER_S, Presence
 from radiofix.data.readings import Readings, sample_from
 from radiofix.kernels.arrays import Floats
@@ -47,7 +47,7 @@ class Shard:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Stays:
-    traffic: Traffic
+    recording: Recording
     away_after_s: float = AWAY_AFTER_S
     live: bool = False
     interval_s: float = 1.0  # between the rows to come
@@ -63,15 +63,15 @@ class Stays:
 
     @property
     def anchor_ids(self) -> tuple[str, ...]:
-        return self.traffic.anchor_ids
+        return self.recording.anchor_ids
 
     def sample(self, most: int, excerpt: int) -> Readings:
         return sample_from(lambda: (shard.readings for shard in self), most, excerpt)
 
     def __iter__(self) -> Iterator[Shard]:
         held = None  # the last stay so far, which may go on
-        for number, batch in enumerate(self.traffic, start=1):
-            more = number < len(self.traffic.batches)
+        for number, batch in enumerate(self.recording, start=1):
+            more = number < len(self.recording.batches)
             if held and batch.device[0] < batch.device[-1]:
                 # Joining copies, so only the first device is joined to what is held.
                 own = batch.starts[np.searchsorted(batch.device, batch.device[0], side="right")]
@@ -85,7 +85,7 @@ class Stays:
         if held:
             batch = Readings.joined([held.readings, batch], running_on=True)
         readings = batch.split_at(self.away_after_s)
-        presence = Presence.of(readings, self.away_after_s, self.traffic.span, live=self.live)
+        presence = Presence.of(readings, self.away_after_s, self.recording.span, live=self.live)
         apart = (np.diff(readings.starts) > PIECE_READINGS) | (
             readings.last_time - readings.first_time >= self.piece_s
         )

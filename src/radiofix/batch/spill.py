@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 ROWS_IN_MEMORY = 4_000_000
 
 
-class Shelf:
+class Spool:
     """Holds its first few million rows in memory, and the rest in a temporary file.
 
     That file has no name. So nobody else can read or change it, which makes its pickles safe, and
@@ -67,17 +67,17 @@ def _discard(file: IO[bytes]) -> None:
         file.close()
 
 
-class Piles(Generic[Key, Item]):
-    """Items on a shelf, dealt into piles as they come, to be taken a pile at a time."""
+class Partitions(Generic[Key, Item]):
+    """Items in a spool, grouped by key as they come, to be taken a partition at a time."""
 
     def __init__(self) -> None:
-        self.rows = Counter[Key]()  # of each pile
-        self._shelf = Shelf()
+        self.rows = Counter[Key]()  # of each partition
+        self._spool = Spool()
         self._items: dict[Key, list[Callable[[], Item]]] = defaultdict(list)
 
     def put(self, key: Key, item: Item, *, rows: int) -> None:
         self.rows[key] += rows
-        self._items[key].append(self._shelf.put(item, rows=rows))
+        self._items[key].append(self._spool.put(item, rows=rows))
 
     def __getitem__(self, key: Key) -> list[Item]:
         return [item() for item in self._items[key]]

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from radiofix.batch.spill import Piles
+from radiofix.batch.spill import Partitions
 from radiofix.data.ids import Labels, id_key
 from radiofix.data.positions import Positions
 from radiofix.kernels.arrays import group_by
 
 GROUP_ROWS = 500_000
-_PILES = 256
+_PARTITIONS = 256
 _READINGS_A_ROW = 2  # in memory
 
 
@@ -20,34 +20,34 @@ class Tracks:
         self.rows = self.placed = 0
         self.dated = False
         self.extent = np.array([[np.inf, np.inf], [-np.inf, -np.inf]])
-        self._piles = Piles[int, Positions]()
+        self._partitions = Partitions[int, Positions]()
         last = None
         for part in parts:
             if last is None:
                 self.source = part.source
             else:
-                self._deal(last)
+                self._distribute(last)
             self._note(last := part)
         assert last is not None
-        self._only = None if self._piles.rows else last
+        self._only = None if self._partitions.rows else last
         if not self._only:
-            self._deal(last)
+            self._distribute(last)
 
     def __iter__(self) -> Iterator[Positions]:
         if self._only:
             yield self._only
         group: list[Positions] = []
-        for count, pile in enumerate(sorted(self._piles.rows), start=1):
-            group += self._piles[pile]
+        for count, partition in enumerate(sorted(self._partitions.rows), start=1):
+            group += self._partitions[partition]
             if sum(len(part.time) for part in group) >= GROUP_ROWS or count == len(
-                self._piles.rows
+                self._partitions.rows
             ):
                 yield Positions.joined(group)
                 group = []
 
     def around(self, device: str) -> Positions:
         """Return some devices, among which is the given one if it is anywhere."""
-        parts = self._piles[_pile_of(device)]
+        parts = self._partitions[_partition_of(device)]
         return Positions.joined(parts) if parts else next(iter(self))
 
     def _note(self, part: Positions) -> None:
@@ -61,14 +61,14 @@ class Tracks:
                 np.fmax.reduce(values, initial=high),
             )
 
-    def _deal(self, part: Positions) -> None:
+    def _distribute(self, part: Positions) -> None:
         device = part.device or Labels.same("device", len(part.time))
-        pile = np.array([_pile_of(name) for name in device.names], np.int32)[device.codes]
-        order, starts = group_by(pile, _PILES)
+        partition = np.array([_partition_of(name) for name in device.names], np.int32)[device.codes]
+        order, starts = group_by(partition, _PARTITIONS)
         for number in np.flatnonzero(np.diff(starts)).tolist():
             rows = order[starts[number] : starts[number + 1]]
-            self._piles.put(number, part.taken(rows), rows=_READINGS_A_ROW * len(rows))
+            self._partitions.put(number, part.taken(rows), rows=_READINGS_A_ROW * len(rows))
 
 
-def _pile_of(device: str) -> int:
-    return zlib.crc32(id_key(device).casefold().encode()) % _PILES
+def _partition_of(device: str) -> int:
+    return zlib.crc32(id_key(device).casefold().encode()) % _PARTITIONS

@@ -2,40 +2,39 @@
 
 import numpy as np
 
-from radiofix.batch.traffic import Traffic
+from radiofix.batch.recording import Recording
 from radiofix.checks.findings import Finding, Kind, duration
-from radiofix.clocks.alignment import clocks_of, corrected, without_strays
+from radiofix.clocks.alignment import FAR_S, clocks_of, corrected, without_strays
 from radiofix.clocks.estimation import NOTABLE_S
-from radiofix.clocks.strays import FAR_S
-from radiofix.clocks.witnesses import reached_by_two
+from radiofix.clocks.voting import reached_by_two
 from radiofix.errors import counted
 from radiofix.kernels.arrays import Floats
 
 
-def wrong_clocks(traffic: Traffic) -> tuple[list[Finding], Traffic]:
+def wrong_clocks(recording: Recording) -> tuple[list[Finding], Recording]:
     """Return the findings, and the readings on one clock, less those that cannot be put on it."""
-    clocks, findings = clocks_of(traffic), list[Finding]()
+    clocks, findings = clocks_of(recording), list[Finding]()
 
     def note(offsets_s: Floats, evidence: str) -> None:
         for a in np.flatnonzero(np.abs(offsets_s) > NOTABLE_S):
-            findings.append(_finding(traffic.anchor_ids[a], offsets_s[a], evidence))
+            findings.append(_finding(recording.anchor_ids[a], offsets_s[a], evidence))
 
     def note_strays(anchors: tuple[str, ...], count: int, ahead_s: float) -> None:
         evidence = f"{counted(count, 'reading')} far from all others"
         findings.extend(_finding(name, ahead_s, evidence) for name in anchors)
 
     note(clocks.worst_s, "the packets that others heard too")
-    traffic = without_strays(corrected(traffic, clocks), note_strays)
-    note(np.where(clocks.estimated, 0, _shifted_s(traffic)), "when its readings start and end")
-    return findings, traffic
+    recording = without_strays(corrected(recording, clocks), note_strays)
+    note(np.where(clocks.estimated, 0, _shifted_s(recording)), "when its readings start and end")
+    return findings, recording
 
 
-def _shifted_s(traffic: Traffic) -> Floats:
+def _shifted_s(recording: Recording) -> Floats:
     """In a long recording a wrong clock's span overlaps the others', and is late at both ends."""
-    shifted_s, heard = np.zeros(len(traffic.anchor_ids)), traffic.heard[0] > 0
+    shifted_s, heard = np.zeros(len(recording.anchor_ids)), recording.heard[0] > 0
     if heard.sum() < 3:
         return shifted_s
-    _, first, last = traffic.heard[:, heard]
+    _, first, last = recording.heard[:, heard]
     start, end = np.median(first), np.median(last)
     ahead = np.minimum(last - reached_by_two(last), first - start) > FAR_S
     behind = np.minimum(-reached_by_two(-first) - first, end - last) > FAR_S

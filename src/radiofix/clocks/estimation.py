@@ -10,9 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from radiofix.clocks.links import NEAR_S, link_clocks
-from radiofix.clocks.matches import Matches, shared_packets
-from radiofix.clocks.witnesses import NEVER_SET_S
+from radiofix.clocks.matches import NEAR_S, Matches, link_clocks, shared_packets
+from radiofix.clocks.voting import NEVER_SET_S
 from radiofix.errors import counted, log
 from radiofix.kernels.arrays import Bools, Codes, Floats, Ints
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from radiofix.clocks.witnesses import PROBATION_S
+from radiofix.clocks.voting import CONFIRM_AFTER_S
 
 _SLEW_S = 0.25  # A smaller difference is NTP's steering, and is followed at once.
 
@@ -16,7 +16,7 @@ class HostClock:
     """
 
     def __init__(
-        self, patience_s: float = PROBATION_S, saved: Sequence[float] | None = None
+        self, patience_s: float = CONFIRM_AFTER_S, saved: Sequence[float] | None = None
     ) -> None:
         self._patience_s, self._lock = patience_s, threading.Lock()
         # The time, and the host's own with how long it has kept to it.
@@ -33,7 +33,7 @@ class HostClock:
             looked, shown = time.monotonic(), time.time()
             ran_s, self._looked = looked - self._looked, looked
             step_s = abs(shown - self._shown - ran_s)
-            # Short stops add to a step that is on probation, and do not make it a new one.
+            # Short stops add to a step that is not yet confirmed, and do not make it a new one.
             is_same = step_s < abs(self._shown - self._time) / 2
             self._lasted_s = self._lasted_s + ran_s if is_same else 0.0
             self._time, self._shown = self._time + ran_s, shown

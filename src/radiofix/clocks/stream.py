@@ -1,7 +1,8 @@
 """What time it is in a stream of readings, some of whose clocks are wrong.
 
 Readings that follow on from those before are in step, and move the clock. The others, ahead or
-behind, challenge it, and are weighed against those that stay in step meanwhile: see `witnesses`.
+behind, are a candidate for its new time, and are weighed against those that stay in step
+meanwhile: see `voting`.
 """
 
 import math
@@ -13,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from radiofix.batch.rows import Rows
-from radiofix.clocks.witnesses import PROBATION_S, Witnesses, reached_by_two
+from radiofix.clocks.voting import CONFIRM_AFTER_S, Voters, reached_by_two
 from radiofix.kernels.arrays import Floats
 
 _AGREES_WITHIN_S = 10.0
 _GAPS_REMEMBERED = 16
 _BATCHES_TO_GO_BACK = 3  # One batch of old readings is a backlog, and no clock.
-_ONE_MORE = Witnesses({None}, {None})  # the host, or seniority
+_ONE_MORE = Voters({None}, {None})  # the host, or seniority
 
 
 class Arrival(NamedTuple):
@@ -30,21 +31,21 @@ class Arrival(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Challenge:
+class _Candidate:
     """Readings that are out of step to one side, and who has stayed in step since they began."""
 
     batches: list[tuple[Rows, Arrival]] = field(default_factory=list)
     seconds: set[float] = field(default_factory=set)
-    own: Witnesses = field(default_factory=Witnesses)
-    against: Witnesses = field(default_factory=Witnesses)
+    own: Voters = field(default_factory=Voters)
+    against: Voters = field(default_factory=Voters)
 
     def add(self, rows: Rows, in_step: Rows, arrival: Arrival) -> None:
         if self.batches:
-            self.against = self.against.joined(_witnesses(in_step))
+            self.against = self.against.joined(_voters(in_step))
         if len(rows):
             self.batches.append((rows, arrival))
             self.seconds.update(np.unique(np.ceil(rows.time)).tolist())
-            self.own = self.own.joined(_witnesses(rows))
+            self.own = self.own.joined(_voters(rows))
 
     def time(self, batch: int = -1) -> float:
         return _middle(self.batches[batch][0].time)
@@ -88,7 +89,7 @@ class StreamClock:
         self._reached[:] = -math.inf
         self._present: dict[Hashable, float] = {}  # each device's latest time in step
         self._pruned_at = time
-        self._ahead, self._behind = _Challenge(), _Challenge()
+        self._ahead, self._behind = _Candidate(), _Candidate()
 
     def _followed(self, rows: Rows, horizon: float) -> tuple[Rows, Rows]:
         """Move the clock by the readings in step. Return those, and the ones ahead."""
@@ -126,67 +127,67 @@ class StreamClock:
     def _go_ahead(self, arrival: Arrival, *, patient: bool) -> None:
         """Cross one gap for each vote that is won. What lies beyond the next must win its own."""
         while (won := self._verdict(self._ahead, arrival, patient=patient)) is not None:
-            batches, self._ahead = self._ahead.batches, _Challenge()
+            batches, self._ahead = self._ahead.batches, _Candidate()
             if won:
                 rows = Rows.joined([rows for rows, _ in batches])
                 self._gaps_s.append(math.ceil(rows.time.min() - self.front))
-                self.front, self._behind = float(rows.time.min()), _Challenge()
+                self.front, self._behind = float(rows.time.min()), _Candidate()
                 in_step, ahead = self._followed(rows, math.inf)
                 self._ahead.add(ahead, in_step, arrival)
 
     def _went_back(self, arrival: Arrival) -> bool:
-        challenge = self._behind
-        if len(challenge.batches) + self._host_sides_with(challenge, arrival) < _BATCHES_TO_GO_BACK:
+        candidate = self._behind
+        if len(candidate.batches) + self._host_sides_with(candidate, arrival) < _BATCHES_TO_GO_BACK:
             return False
         if abs(self.time - arrival.host) < _AGREES_WITHIN_S:
             # A backlog comes faster than its time passes. A clock that was set back keeps pace.
-            waited_s = challenge.batches[-1][1].host - challenge.batches[0][1].host
-            if abs(challenge.time() - challenge.time(0) - waited_s) > max(1.0, waited_s / 2):
-                self._behind = _Challenge()
-            if waited_s < PROBATION_S:
+            waited_s = candidate.batches[-1][1].host - candidate.batches[0][1].host
+            if abs(candidate.time() - candidate.time(0) - waited_s) > max(1.0, waited_s / 2):
+                self._behind = _Candidate()
+            if waited_s < CONFIRM_AFTER_S:
                 return False
         if (won := self._verdict(self._behind, arrival, patient=True)) is not None:
-            self._behind = _Challenge()
+            self._behind = _Candidate()
         if won:
-            self._start(challenge.time())
+            self._start(candidate.time())
         return bool(won)
 
-    def _verdict(self, challenge: _Challenge, arrival: Arrival, *, patient: bool) -> bool | None:
-        """Return whether a challenge has won, or None while it is open."""
-        has_host = self._host_sides_with(challenge, arrival)
-        # The host's clock has served a probation of its own.
-        if len(challenge.seconds) <= (1 if has_host else PROBATION_S):
+    def _verdict(self, candidate: _Candidate, arrival: Arrival, *, patient: bool) -> bool | None:
+        """Return whether a candidate has won, or None while it is open."""
+        has_host = self._host_sides_with(candidate, arrival)
+        # The host's clock has been confirmed already.
+        if len(candidate.seconds) <= (1 if has_host else CONFIRM_AFTER_S):
             return None
-        own, against, silent = challenge.own, challenge.against, Witnesses()
+        own, against, silent = candidate.own, candidate.against, Voters()
         if has_host or own.devices & self._outlasted:
             own = own.joined(_ONE_MORE)
         elif any(against) and abs(self.time - arrival.host) < _AGREES_WITHIN_S:
             against = against.joined(_ONE_MORE)
         if patient and not any(against):
             silent = self._silent_beside(own)
-            if any(silent) and np.ptp(list(challenge.seconds)) <= self._away_after_s:
+            if any(silent) and np.ptp(list(candidate.seconds)) <= self._away_after_s:
                 return None
         if won := own.outweigh(against):
             self.leaps, self._outlasted = self.leaps + 1, silent.devices
         return won
 
-    def _host_sides_with(self, challenge: _Challenge, arrival: Arrival) -> bool:
+    def _host_sides_with(self, candidate: _Candidate, arrival: Arrival) -> bool:
         within_s = min(_AGREES_WITHIN_S, abs(self.time - arrival.host))
-        return bool(challenge.batches) and abs(challenge.time() - arrival.host) < within_s
+        return bool(candidate.batches) and abs(candidate.time() - arrival.host) < within_s
 
-    def _silent_beside(self, own: Witnesses) -> Witnesses:
+    def _silent_beside(self, own: Voters) -> Voters:
         """A lone anchor or device must outlast the others that are present, and may yet speak."""
         oldest = self.front - self._away_after_s
         anchors = set(np.flatnonzero(self._reached >= oldest).tolist())
         devices = {name for name, at in self._present.items() if at >= oldest}
-        return Witnesses(
+        return Voters(
             anchors - own.anchors if len(own.anchors) == 1 else set(),
             devices - own.devices if len(own.devices) == 1 else set(),
         )
 
 
-def _witnesses(rows: Rows) -> Witnesses:
-    return Witnesses(set(np.unique(rows.anchor).tolist()), set(rows.device.trimmed().names))
+def _voters(rows: Rows) -> Voters:
+    return Voters(set(np.unique(rows.anchor).tolist()), set(rows.device.trimmed().names))
 
 
 def _middle(time: Floats) -> float:

@@ -1,7 +1,7 @@
 """Readings as the methods see them: flat arrays, one stay after another."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import compress
 from typing import Any, Self
 
@@ -12,7 +12,17 @@ from radiofix.kernels.arrays import Bools, Codes, Floats, Ints, owners_of, range
 
 NO_PACKET = -1
 WEAKEST_DBM = -126.0  # -127 and -128 are what radios report for "no value".
+LATEST_S = 1e11  # about the year 5000
 COLUMNS = {"time": np.float64, "anchor": np.int32, "rssi": np.float64, "packet": np.int64}
+
+
+def is_possible_rssi(dbm: Any) -> Any:
+    """The check for files, captures, HTTP and MQTT, of a number, an array or a polars column."""
+    return (dbm >= WEAKEST_DBM) & (dbm < 0)
+
+
+def is_possible_time(seconds: Any) -> Any:
+    return abs(seconds) <= LATEST_S
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,8 +69,8 @@ class Readings:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """On disk and on the wire, a reading usually takes 12 bytes in place of 28."""
-        columns = self.time, _narrowed(self.anchor), _narrowed(self.rssi), _narrowed(self.packet)
-        return _widened, (self.device_ids, self.anchor_ids, self.device, self.starts, *columns)
+        narrow = {name: _narrowed(getattr(self, name)) for name in COLUMNS if name != "time"}
+        return _widened, ({own.name: getattr(self, own.name) for own in fields(self)} | narrow,)
 
     @property
     def first_time(self) -> Floats:
@@ -114,15 +124,8 @@ class Readings:
         return replace(own, device_ids=tuple(self.device_ids[code] for code in used.tolist()))
 
     def _with(self, rows: slice | Bools | Ints, device: Codes, starts: Ints) -> Self:
-        return replace(
-            self,
-            device=device,
-            starts=starts,
-            time=self.time[rows],
-            anchor=self.anchor[rows],
-            rssi=self.rssi[rows],
-            packet=self.packet[rows],
-        )
+        columns = {name: getattr(self, name)[rows] for name in COLUMNS}
+        return replace(self, device=device, starts=starts, **columns)
 
 
 def sample_from(parts: Callable[[], Iterable[Readings]], most: int, excerpt: int) -> Readings:
@@ -151,25 +154,11 @@ def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
     return values
 
 
-def _widened(
-    device_ids: tuple[str, ...],
-    anchor_ids: tuple[str, ...],
-    device: Codes,
-    starts: Ints,
-    *columns: NDArray[Any],
-) -> Readings:
+def _widened(own: dict[str, Any]) -> Readings:
     # A buffer that came over a network may be read-only, for which kernels would compile anew.
-    wide: dict[str, Any] = {
-        name: np.require(column, kind, "W")
-        for (name, kind), column in zip(COLUMNS.items(), columns, strict=True)
-    }
-    return Readings(
-        device_ids=device_ids,
-        anchor_ids=anchor_ids,
-        device=device.copy(),
-        starts=starts.copy(),
-        **wide,
-    )
+    for name, kind in (COLUMNS | {"device": np.int32, "starts": np.int64}).items():
+        own[name] = np.require(own[name], kind, "W")
+    return Readings(**own)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

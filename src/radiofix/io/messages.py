@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from radiofix.data.readings import WEAKEST_DBM
+from radiofix.data.readings import WEAKEST_DBM, is_possible_rssi, is_possible_time
 from radiofix.errors import InputError
 
 OWN_TOPIC = "radiofix/readings"
@@ -15,7 +15,6 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 8
 MAX_ID_LENGTH = 200
 MAX_LINKS = 50_000
-_YEAR_5000_S = 1e11
 
 
 class Malformed(InputError):
@@ -123,13 +122,13 @@ def _seconds(time: Any) -> float:
             time = moment.timestamp() if moment.tzinfo else None
         except ValueError:
             time = None
-    if type(time) not in (int, float) or not 0 <= time < _YEAR_5000_S:
+    if type(time) not in (int, float) or time < 0 or not is_possible_time(time):
         raise Malformed("time must be epoch seconds, or ISO 8601 with an offset")
     return float(time)
 
 
 def _reading(time: float, device: Any, anchor: Any, rssi: Any) -> Reading:
-    if type(rssi) not in (int, float) or not WEAKEST_DBM <= rssi < 0:
+    if type(rssi) not in (int, float) or not is_possible_rssi(rssi):
         raise Malformed(f"rssi must be a negative number of dBm, {WEAKEST_DBM:g} or more")
     return Reading(time, _id(device, "device"), _id(anchor, "anchor"), float(rssi))
 

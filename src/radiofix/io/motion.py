@@ -1,8 +1,6 @@
 """The IMU and steps tables, from tables, phone traces and Sensor Logger recordings."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from os import PathLike
 
 import numpy as np
 import polars as pl
@@ -10,22 +8,22 @@ import polars as pl
 from radiofix.data.ids import Labels
 from radiofix.data.motion import GRAVITY_M_S2, Imu, Steps
 from radiofix.errors import InputError, counted, log
-from radiofix.io.files import Source, is_trace_file, read_bytes
-from radiofix.io.phones.sensor_logger import is_sensor_logger, sensor_logger_table
-from radiofix.io.phones.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION
-from radiofix.io.phones.trace import trace_table
+from radiofix.io.files import Source
+from radiofix.io.formats import Input, read_table
 from radiofix.io.positions import id_column, metres_column, time_column
-from radiofix.io.sources import read_table
-from radiofix.io.tables.columns import Schema
+from radiofix.io.tables.columns import (
+    ACCELEROMETER,
+    COMPASS,
+    GYROSCOPE,
+    ROTATION,
+    SENSOR_COLUMNS,
+    Schema,
+)
 from radiofix.io.tables.table import Table
-from radiofix.io.tables.times import Clock, Dialect, read_time
+from radiofix.io.tables.times import ReadOptions, TimeColumn, read_time
 from radiofix.kernels.arrays import Floats, Ints, group_by
 
-_MOTION = Schema(
-    "motion",
-    ("time",),
-    ("device", *ACCELEROMETER, *GYROSCOPE, *COMPASS, *ROTATION, "length", "dx", "dy"),
-)
+_MOTION = Schema("motion", ("time",), ("device", *SENSOR_COLUMNS, "length", "dx", "dy"))
 _AROUND_STEPS_S = 2.0
 _LONGEST_STEP_M = 40.0  # A row may sum several steps, but 70 is a step in centimetres.
 _USUAL_G = (0.7, 2.0)  # Of the median acceleration, lying still or running.
@@ -34,23 +32,22 @@ _FASTEST_TURN_RAD_S = 40.0  # beyond the range of a phone's gyroscope
 _ENOUGH_TO_JUDGE, _JUDGED_BY = 20, 20_000
 
 
-def read_motion(source: Source, dialect: Dialect) -> tuple[Table, Clock]:
-    """Read a table of IMU samples, which has `ax`, or else of steps."""
-    if isinstance(source, str | PathLike) and (recording := _recording(source)) is not None:
-        if not len(recording):
+def read_motion(source: Source, options: ReadOptions) -> tuple[Table, TimeColumn]:
+    """Read a listed source of IMU samples, which has `ax`, or else of steps."""
+    table = read_table(source, _MOTION.naming(options.columns))
+    if isinstance(source, Input) and source.is_recording:
+        if not len(table):
             log.warning(f"{source} has no accelerometer samples, and so no steps.")
-        table = replace(read_table(recording, _MOTION), name=str(source))
-        return table, Clock(table.finite("time"))
-    table = read_table(source, _MOTION.naming(dialect.columns))
+        return table, TimeColumn(table.finite("time"))
     if not any(_has(table, columns) for columns in (ACCELEROMETER, ("dx", "dy"), ("length",))):
         raise InputError(
             f"{table.name} is neither an IMU table (time, ax, ay, az) nor a table of steps (time, "
             f"with length or dx, dy). It has {', '.join([*table.units, *table.unused][:12])}."
         )
-    return table, read_time(table, dialect)
+    return table, read_time(table, options)
 
 
-def imu_samples(table: Table, clock: Clock) -> Iterator[tuple[str, Imu]]:
+def imu_samples(table: Table, clock: TimeColumn) -> Iterator[tuple[str, Imu]]:
     """Yield each device's samples. A row without an acceleration is no sample."""
     acceleration, turning, field, rotation = (
         _vectors(table, axes) for axes in (ACCELEROMETER, GYROSCOPE, COMPASS, ROTATION)
@@ -75,7 +72,7 @@ def imu_samples(table: Table, clock: Clock) -> Iterator[tuple[str, Imu]]:
             yield device, imu
 
 
-def ready_steps(table: Table, clock: Clock) -> Iterator[Steps]:
+def ready_steps(table: Table, clock: TimeColumn) -> Iterator[Steps]:
     """Yield each device's rows of a steps table."""
     nothing = np.full(len(table), np.nan)
     length, dx, dy = (
@@ -112,14 +109,6 @@ def steps_table(steps: Steps) -> pl.DataFrame:
     )
 
 
-def _recording(path: str | PathLike[str]) -> pl.DataFrame | None:
-    if is_sensor_logger(path):
-        return sensor_logger_table(path, "IMU")
-    if is_trace_file(path):
-        return trace_table(read_bytes(path), str(path), "IMU")
-    return None
-
-
 def _has(table: Table, columns: tuple[str, ...]) -> bool:
     present = [column for column in columns if column in table]
     if missing := present and [column for column in columns if column not in table]:
@@ -133,11 +122,11 @@ def _vectors(table: Table, axes: tuple[str, ...]) -> Floats:
     return np.array([table.numbers(axis) for axis in axes]).T  # Each axis is used by itself.
 
 
-def _by_device(table: Table, clock: Clock) -> Iterator[tuple[str, Ints]]:
+def _by_device(table: Table, clock: TimeColumn) -> Iterator[tuple[str, Ints]]:
     """Yield each device's rows, in order of time."""
     if not len(table):
         return
-    device = table.labels("device") if "device" in table else Labels.same(table.stem, len(table))
+    device = table.devices()
     order, starts = group_by(device.codes, len(device.names))
     for name, rows in zip(device.names, np.split(order, starts[1:-1]), strict=True):
         yield name, rows[np.argsort(clock.seconds[rows], kind="stable")]

@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,7 @@ import polars as pl
 from radiofix.errors import InputError
 from radiofix.io.drafts import draft_beside
 from radiofix.io.files import FilePath
-from radiofix.io.tables.escaping import escape
+from radiofix.io.tables.table import escape
 
 Output = FilePath | BinaryIO
 TABLE_SUFFIXES = (".csv", ".parquet")
@@ -60,7 +59,7 @@ def whole_file(path: FilePath) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only when all has been written."""
     target = Path(path).resolve()
     try:
-        with draft_beside(target, partial(Path.touch, exist_ok=False)) as draft:
+        with draft_beside(target) as draft:
             with draft.open("r+b") as file:
                 if target.exists():
                     draft.chmod(target.stat().st_mode)  # A private track stays private.
@@ -105,17 +104,13 @@ def gathered(parts: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]
 
 
 def _write_parquet(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-    # polars cannot append to a Parquet file, so all but the last rows wait on disk, beside it.
-    with draft_beside(Path(file.name), partial(Path.mkdir, mode=0o700)) as folder:
-        paths, last = list[Path](), None
-        for table in gathered(parts, _ROWS_A_PARQUET_PART):
-            if last is not None:
-                paths.append(Path(folder, f"{len(paths)}.arrow"))
-                last.write_ipc(paths[-1], compression="lz4")
-            last = table
-        assert last is not None
-        earlier = [pl.scan_ipc(paths, glob=False)] if paths else []
-        pl.concat([*earlier, last.lazy()]).sink_parquet(file)
+    from pyarrow.parquet import ParquetWriter  # polars cannot append to a Parquet file.
+
+    groups = (table.to_arrow() for table in gathered(parts, _ROWS_A_PARQUET_PART))
+    first = next(groups)
+    with ParquetWriter(file, first.schema, compression="zstd") as writer:
+        for group in chain([first], groups):
+            writer.write_table(group)
 
 
 def _write_csv(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:

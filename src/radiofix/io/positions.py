@@ -7,15 +7,17 @@ import numpy as np
 import polars as pl
 
 from radiofix.batch.tracks import Tracks
+from radiofix.data.fixes import OUTSIDE, Fixes
 from radiofix.data.ids import Labels
 from radiofix.data.positions import Positions, Times
 from radiofix.errors import InputError
-from radiofix.io.files import Source, Sources, listed
-from radiofix.io.sources import read_table, read_tables
+from radiofix.io.files import Source, Sources
+from radiofix.io.formats import listed, parts_of, read_table, tables_of
 from radiofix.io.tables.columns import Schema
 from radiofix.io.tables.table import Table
-from radiofix.io.tables.times import Clock, Dialect, read_time
+from radiofix.io.tables.times import ReadOptions, TimeColumn, read_time
 from radiofix.kernels.arrays import Floats
+from radiofix.site.layout import Layout
 
 _ROWS_AT_ONCE = 1_100_000  # A spreadsheet's rows, so that all its dates tell their order together.
 _PLACED = ("time", "device", "x", "y")
@@ -23,26 +25,29 @@ TIMES = Schema("times", ("time",), ("device",), orders=(("time",), ("time", "dev
 TRUTH = Schema(
     "truth", ("x", "y"), ("time", "device", "floor"), orders=(_PLACED, (*_PLACED, "floor"))
 )
-TRACK = Schema("track", ("x", "y"), ("time", "device", "floor", "radius", "silence"))
-PATH = Schema("path", ("x", "y"), ("part",), orders=(("x", "y"),))
+# Some command reads each of these with no --column.
+TRACK = Schema(
+    "track", ("x", "y"), ("time", "device", "floor", "radius", "silence"), nameable=False
+)
+PATH = Schema("path", ("x", "y"), ("part",), orders=(("x", "y"),), nameable=False)
 
 
-def read_times(sources: Sources, dialect: Dialect) -> Times:
+def read_times(sources: Sources, options: ReadOptions) -> Times:
     parts = []
-    for table, named in _tables(sources, TIMES.naming(dialect.columns), math.inf):
+    for table, named in _tables(sources, TIMES.naming(options.columns), math.inf):
         table.refuse(table.frame["time"].is_null().to_numpy(), "time", "which is no time.")
-        parts.append(_times(table, dialect, named=named))
+        parts.append(_times(table, options, named=named))
     return Times.joined(parts)
 
 
-def read_positions(sources: Sources, schema: Schema, dialect: Dialect) -> Positions:
+def read_positions(sources: Sources, schema: Schema, options: ReadOptions) -> Positions:
     """Rows without times, as for scans that stand alone, get NaN."""
-    return Positions.joined(list(_positions(sources, schema, dialect, math.inf)))
+    return Positions.joined(list(_positions(sources, schema, options, math.inf)))
 
 
-def read_tracks(sources: Sources, dialect: Dialect) -> Tracks:
+def read_tracks(sources: Sources, options: ReadOptions) -> Tracks:
     """Read a track of any size, in bounded memory."""
-    return Tracks(_positions(sources, TRACK, dialect, _ROWS_AT_ONCE))
+    return Tracks(_positions(sources, TRACK, options, _ROWS_AT_ONCE))
 
 
 def _tables(sources: Sources, schema: Schema, rows: float) -> Iterator[tuple[Table, bool]]:
@@ -50,16 +55,16 @@ def _tables(sources: Sources, schema: Schema, rows: float) -> Iterator[tuple[Tab
     if not (given := listed(sources)):
         raise InputError("No table was given.")
     for source in given:
-        for table in read_tables(source, schema, rows):
+        for table in tables_of(parts_of(source, schema), rows):
             yield table, len(given) > 1
 
 
 def _positions(
-    sources: Sources, schema: Schema, dialect: Dialect, rows: float
+    sources: Sources, schema: Schema, options: ReadOptions, rows: float
 ) -> Iterator[Positions]:
     total, first = 0, None
-    for table, named in _tables(sources, schema.naming(dialect.columns), rows):
-        times, floor = _times(table, dialect, named=named), _optional(table, "floor")
+    for table, named in _tables(sources, schema.naming(options.columns), rows):
+        times, floor = _times(table, options, named=named), table.labels("floor", required=False)
         total, first = total + len(table), first or table.name
         yield Positions(
             source=times.source,
@@ -73,12 +78,6 @@ def _positions(
         )
     if not total:
         raise InputError(f"{first} has no rows.")
-
-
-def _optional(table: Table, column: str) -> Labels:
-    if column in table:
-        return table.labels(column, required=False)
-    return Labels.empty(len(table))
 
 
 def read_path(source: Source) -> list[Floats]:
@@ -107,13 +106,33 @@ def metres_column(name: str, values: Floats) -> pl.Series:
     return pl.Series(name, np.round(values, 3) + 0.0, nan_to_null=True)  # -0.0 + 0.0 is 0.0
 
 
-def _times(table: Table, dialect: Dialect, *, named: bool) -> Times:
+def _times(table: Table, options: ReadOptions, *, named: bool) -> Times:
     timed = "time" in table and table.frame["time"].null_count() < len(table)
-    clock = read_time(table, dialect) if timed else Clock(np.full(len(table), np.nan))
-    device = Labels.same(table.stem, len(table)) if named else None
-    return Times(
-        source=table.name,
-        time=clock.seconds,
-        dated=clock.dated,
-        device=table.labels("device") if "device" in table else device,
+    clock = read_time(table, options) if timed else TimeColumn(np.full(len(table), np.nan))
+    device = table.devices() if named or "device" in table else None
+    return Times(source=table.name, time=clock.seconds, dated=clock.dated, device=device)
+
+
+def track_table(fixes: Fixes, device: pl.Series, layout: Layout, *, dated: bool) -> pl.DataFrame:
+    """Return a row for each fix."""
+    return pl.DataFrame(
+        [
+            time_column(fixes.moments.time, dated=dated),
+            device.alias("device"),
+            metres_column("x", fixes.xy[:, 0]),
+            metres_column("y", fixes.xy[:, 1]),
+            id_column("floor", Labels(layout.floor_ids, np.maximum(fixes.floor, -1))),
+            metres_column("radius", fixes.radius),
+            id_column("zone", Labels(tuple(zone.id for zone in layout.site.zones), fixes.zone)),
+            pl.Series(
+                "silence", np.round(fixes.moments.time - fixes.last_heard, 3), nan_to_null=True
+            ),
+        ]
     )
+
+
+def present_rows(fixes: Fixes, devices: list[str], layout: Layout, *, dated: bool) -> pl.DataFrame:
+    """Return the rows of stays, one for each of `devices`, while they are not outside the site."""
+    stay = np.repeat(np.arange(len(devices)), np.diff(fixes.moments.starts))
+    device = pl.Series(devices, dtype=pl.String).gather(stay)
+    return track_table(fixes, device, layout, dated=dated).filter(fixes.floor != OUTSIDE)

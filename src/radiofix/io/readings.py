@@ -3,112 +3,170 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
-from itertools import chain
-from os import PathLike
+from itertools import chain, groupby
+from logging import DEBUG, INFO, WARNING
+from operator import itemgetter
 
 import numpy as np
 
-from radiofix.batch.parallel import in_parallel
-from radiofix.batch.rows import Recording, Rows
-from radiofix.batch.sorting import sort
-from radiofix.batch.spill import Shelf
-from radiofix.batch.traffic import Traffic
+from radiofix.batch.parallel import PARTS_AHEAD, in_parallel
+from radiofix.batch.recording import Recording, sort
+from radiofix.batch.rows import Rows
+from radiofix.batch.spill import Spool
 from radiofix.clocks.alignment import on_one_clock
 from radiofix.data.ids import Labels
-from radiofix.errors import InputError, and_others, log
-from radiofix.io.captures import Captures, is_capture
-from radiofix.io.files import Source, Sources, listed
-from radiofix.io.phones.sensor_logger import is_sensor_logger
+from radiofix.data.readings import Readings
+from radiofix.errors import InputError, and_others, counted, log, suggestion
+from radiofix.io.captures.reader import Captures
+from radiofix.io.files import Source, Sources
+from radiofix.io.formats import Input, listed, parts_of
 from radiofix.io.sniffer_names import anchor_named_by
-from radiofix.io.sources import PARTS_AHEAD, Part, parts_of
-from radiofix.io.streams import opened
 from radiofix.io.tables.columns import OtherTable, Schema
-from radiofix.io.tables.dates import AmbiguousDates, RepeatedHour
-from radiofix.io.tables.ledger import Ledger
-from radiofix.io.tables.reading_rows import READINGS, SURVEY, Read, rows_of
+from radiofix.io.tables.ledger import Ledger, Reason
+from radiofix.io.tables.readers import Part
+from radiofix.io.tables.reading_rows import READINGS, SURVEY, rows_of
 from radiofix.io.tables.table import Table
-from radiofix.io.tables.times import DateOrder, Dialect, unit_advice
-from radiofix.io.unknown_anchors import Strangers
-from radiofix.kernels.arrays import group_by, owners_of
+from radiofix.io.tables.times import (
+    AmbiguousDates,
+    DateOrder,
+    ReadOptions,
+    RepeatedHour,
+    TimeColumn,
+    unit_advice,
+)
+from radiofix.kernels.arrays import Bools, Codes, group_by, owners_of
 from radiofix.terminal import progress
 
+_NAMED = 3
+_UNKNOWN = Reason("reading", "of unknown anchors", DEBUG)  # A note names them.
+_RowsOf = Callable[[Table, ReadOptions], tuple[Rows, Ledger, TimeColumn | None]]
 
-def read_traffic(
-    sources: Sources,
-    dialect: Dialect,
-    strangers: Strangers | None,
-    *,
-    with_positions: bool = False,
-    align_clocks: bool = True,
-    whole: bool = False,
-) -> Traffic:
-    """Read, clean and sort. What cannot be used is set aside and counted in a warning.
 
-    With `strangers`, anchors are numbered as in the site. Unless it is read `whole`, it needs
-    those, has no positions, and takes bounded memory.
+class NoKnownAnchor(InputError):
+    """The readings and the site have no anchor in common."""
+
+
+class UnknownAnchors:
+    """Numbers anchors as the site does, and counts the others' readings.
+
+    Where others are `expected` they get a brief note, and with `quiet` none.
     """
-    if not (given := listed(sources)):
-        raise InputError("No readings were given.")
-    schema = (SURVEY if with_positions else READINGS).naming(dialect.columns)
-    schema = replace(schema, anchor_ids=(strangers or dialect).anchor_ids)
-    captures = Captures(schema.anchor_ids or None)
-    cleaner = _Cleaner(strangers)
 
-    paths = dict.fromkeys(str(own) for own in given if isinstance(own, str | PathLike))
+    def __init__(
+        self, anchor_ids: Sequence[str], *, expected: bool = False, quiet: bool = False
+    ) -> None:
+        self.anchor_ids, self.readings = tuple(anchor_ids), Counter[str]()
+        self._level = DEBUG if quiet else INFO if expected else WARNING
+        self._heard: set[int] = set()
 
-    def sniffer(name: str) -> str | None:
-        return anchor_named_by(name, schema.anchor_ids, paths) if name in paths else None
+    def codes(self, heard: Labels) -> Codes:
+        own = Labels.each(heard.names).codes_in(self.anchor_ids)
+        present = np.ones(len(own), bool)
+        if (own < 0).any():
+            counts = np.bincount(heard.codes, minlength=len(own))
+            present = counts > 0
+            others = np.flatnonzero(present & (own < 0)).tolist()
+            self.readings.update({heard.names[i]: int(counts[i]) for i in others})
+        self._heard.update(own[present & (own >= 0)].tolist())
+        return own[heard.codes]
 
-    def reads() -> Iterator[Read]:
-        read = partial(rows_of, with_positions=with_positions, sniffer=sniffer)
-        yield from _tables(_parts(given, schema, captures), dialect, read)
-        # Captures come last and together, since they set one another's clocks.
-        for rows in captures.rows(align_clocks=align_clocks):
-            yield Read(
-                name=captures.names[0], rows=rows, ledger=Ledger(Counter({"reading": len(rows)}))
-            )
-        cleaner.names |= dict.fromkeys(captures.names)
+    def left_out_of(self, rows: Rows) -> Rows:
+        codes = self.codes(rows.anchors)
+        return replace(rows, anchors=Labels(self.anchor_ids, codes)).where(codes >= 0)
 
-    try:
-        traffic = sort(map(cleaner.cleaned, reads()), whole=whole)
-    except OtherTable as error:
-        hint = " If it holds no readings, keep it apart from the files that do."
-        raise InputError(f"{error}{hint * (len(given) > 1)}") from None
-    cleaner.conclude(traffic)
-    if cleaner.lone:
-        return replace(traffic, lone=Labels.joined(cleaner.lone))
-    traffic = on_one_clock(traffic) if align_clocks else traffic
-    if cleaner.bare_clock:
-        _require_seconds(traffic, cleaner.name, schema)
-    return traffic
+    def require_some_known(self) -> None:
+        if not self._heard:
+            raise NoKnownAnchor(f"{self._commonest()} None of its anchors is in the readings.")
+
+    def enter_in(self, ledger: Ledger, source: str, *, complete: bool = True) -> None:
+        """Only `complete` readings show which anchors have none, and so may have been meant."""
+        if not self.readings:
+            return
+        ledger.set_aside(_UNKNOWN, self.readings.total(), source)
+        what = (
+            f"Set aside {counted(self.readings.total(), 'reading')} from "
+            f"{counted(len(self.readings), 'unknown anchor')}."
+        )
+        if self._level == WARNING:
+            what = f"{self._commonest(suggest=complete)} {what}"
+        names = frozenset(self.readings if self._level == WARNING else [""])
+        ledger.note(names, source, f"{source}: {what}", self._level)
+
+    def _commonest(self, *, suggest: bool = True) -> str:
+        unheard = [name for i, name in enumerate(self.anchor_ids) if i not in self._heard]
+        return " ".join(
+            f"The site has no anchor {name!r}.{suggestion(name, unheard if suggest else ())}"
+            for name, _ in self.readings.most_common(_NAMED)
+        )
+
+
+def of_anchors(readings: Readings, anchor_ids: Sequence[str]) -> tuple[Bools, Readings]:
+    """Return which readings are of a site's anchors, and those, numbered as in the site."""
+    unknown = UnknownAnchors(anchor_ids)
+    codes = unknown.codes(Labels(readings.anchor_ids, readings.anchor))
+    unknown.require_some_known()
+    known = codes >= 0
+    ledger = Ledger(Counter({"reading": len(known)}), Counter({"reading": int(known.sum())}))
+    unknown.enter_in(ledger, "The readings")
+    ledger.close()
+    return known, replace(readings, anchor_ids=tuple(anchor_ids), anchor=codes).where(known)
 
 
 def read_readings(
     sources: Sources,
-    dialect: Dialect,
+    options: ReadOptions,
+    unknown: UnknownAnchors | None = None,
     *,
-    anchor_ids: Sequence[str] | None = None,
     with_positions: bool = False,
+    align_clocks: bool = True,
 ) -> Recording:
-    """As `read_traffic`, all in memory."""
-    strangers = None if anchor_ids is None else Strangers(anchor_ids)
-    return read_traffic(
-        sources, dialect, strangers, with_positions=with_positions, whole=True
-    ).whole()
+    """Read, clean and sort. What cannot be used is set aside and counted in a warning.
+
+    With `unknown`, anchors are numbered as in the site, and memory is bounded. Only without
+    can the rows' own positions be kept.
+    """
+    if not (given := listed(sources)):
+        raise InputError("No readings were given.")
+    reader = _Reader(SURVEY if with_positions else READINGS, options, unknown)
+    schema, captures = reader.schema, Captures(reader.schema.anchor_ids)
+    paths = dict.fromkeys(str(own) for own in given if isinstance(own, Input))
+
+    def sniffer(name: str) -> str | None:
+        return anchor_named_by(name, schema.anchor_ids, paths) if name in paths else None
+
+    def rows() -> Iterator[Rows]:
+        each = progress(given, total=len(given), label="Reading")
+        parts = (part for source in each for part in parts_of(source, schema, captures))
+        yield from reader.rows(
+            parts, partial(rows_of, with_positions=with_positions, sniffer=sniffer)
+        )
+        # Captures come last and together, since they set one another's clocks.
+        for own in captures.rows(align_clocks=align_clocks):
+            yield reader.cleaned(captures.names[0], own, Ledger(Counter({"reading": len(own)})))
+        reader.names |= dict.fromkeys(captures.names)
+
+    try:
+        recording = sort(rows(), whole=unknown is None)
+    except OtherTable as error:
+        hint = " If it holds no readings, keep it apart from the files that do."
+        raise InputError(f"{error}{hint * (len(given) > 1)}") from None
+    reader.conclude(recording)
+    if reader.untimed_scans:
+        return replace(recording, untimed_scans=Labels.joined(reader.untimed_scans))
+    recording = on_one_clock(recording) if align_clocks else recording
+    if reader.unit_assumed:
+        _require_seconds(recording, reader.name, schema)
+    return recording
 
 
-def read_rows(
-    source: Source, dialect: Dialect, anchor_ids: Sequence[str], *, strangers_expected: bool
-) -> Rows:
+def read_rows(source: Source, options: ReadOptions, unknown: UnknownAnchors) -> Rows:
     """Read a part of a stream, which may well hold nothing of use. Nothing is told twice."""
-    schema = replace(READINGS.naming(dialect.columns), anchor_ids=tuple(anchor_ids))
-    cleaner = _Cleaner(Strangers(anchor_ids, expected=strangers_expected))
-    parts = [cleaner.cleaned(read) for read in _tables(parts_of(source, schema), dialect, rows_of)]
-    if cleaner.lone:
-        raise InputError(f"{cleaner.name} needs a time column.")
-    cleaner.close(dialect.told)
+    reader = _Reader(READINGS, options, unknown)
+    parts = list(reader.rows(parts_of(source, reader.schema), rows_of))
+    if reader.untimed_scans:
+        raise InputError(f"{reader.name} needs a time column.")
+    reader.close(options.told)
     return Rows.joined(parts)
 
 
@@ -117,122 +175,105 @@ def scan_names(first: int, count: int) -> tuple[str, ...]:
     return tuple(f"{row:010}" for row in range(first, first + count))
 
 
-def _parts(sources: list[Source], schema: Schema, captures: Captures) -> Iterator[Part]:
-    """Yield the tables' parts, and hand the captures over."""
-    for source in progress(sources, total=len(sources), label="Reading"):
-        if not isinstance(source, str | PathLike) or is_sensor_logger(source):
-            yield from parts_of(source, schema)
-            continue
-        with opened(source) as file:
-            if is_capture(file.content):
-                captures.add(file.name.removesuffix(".gz"), file.chunks())
-            else:
-                yield from parts_of(file, schema)
+class _Reader:
+    """Turns parts into rows of the site's anchors, and keeps one ledger for them all."""
 
-
-def _tables(
-    parts: Iterable[Part], dialect: Dialect, read: Callable[[Table, Dialect], Read]
-) -> Iterator[Read]:
-    """A part waits for the rest of its file if its days could be months, or an hour repeats."""
-
-    def attempt(part: Part) -> Read | Table:
-        table = replace(part(), around=None)
-        try:
-            return read(table, dialect)
-        except (AmbiguousDates, RepeatedHour):
-            return table
-
-    shelf, waiting = Shelf(), list[Callable[[], Table]]()
-    orders = set[DateOrder | None]()
-
-    def decided() -> Iterator[Read]:
-        told = orders - {None}
-        own = replace(dialect, date_order=told.pop()) if len(told) == 1 else dialect
-        outlines: list[list[datetime]] = []
-        repeating = []
-        for take in waiting:
-            try:
-                yield read(take(), own)
-            except RepeatedHour as hour:
-                outlines.append(hour.outline)
-                repeating.append(take)
-        for i, take in enumerate(repeating):
-            around = list(chain(*outlines[:i])), list(chain(*outlines[i + 1 :]))
-            yield read(replace(take(), around=around), own)
-        waiting.clear()
-        orders.clear()
-
-    name = None
-    for found in in_parallel(attempt, parts, ahead=PARTS_AHEAD):
-        if found.name != name:
-            name = found.name
-            yield from decided()
-        if isinstance(found, Table):
-            waiting.append(shelf.put(found, rows=len(found)))
-        else:
-            orders.add(found.date_order)
-            yield found
-    yield from decided()
-
-
-class _Cleaner:
-    """Takes out the readings of unknown anchors, and keeps one ledger for all the parts."""
-
-    def __init__(self, strangers: Strangers | None) -> None:
+    def __init__(
+        self, schema: Schema, options: ReadOptions, unknown: UnknownAnchors | None
+    ) -> None:
+        anchor_ids = (unknown or options).anchor_ids
+        self.schema = replace(schema, named=options.columns, anchor_ids=anchor_ids)
         self.names: dict[str, None] = {}
-        self.lone: list[Labels] = []
-        self.bare_clock = False
-        self._strangers = strangers
-        self._ledger = Ledger()
-        self._timed = False
-        self._scans = 0
+        self.untimed_scans: list[Labels] = []
+        self.unit_assumed = self._timed = False
+        self._options, self._unknown, self._ledger, self._scans = options, unknown, Ledger(), 0
 
     @property
     def name(self) -> str:
         return and_others(list(self.names))
 
-    def cleaned(self, read: Read) -> Rows:
-        rows = read.rows
-        self.names[read.name] = None
-        self.bare_clock |= read.bare_clock
-        self._timed |= not read.lone
-        if read.lone:
-            names = scan_names(self._scans, len(read.lone.codes))
-            rows = replace(rows, device=Labels(names, rows.device.codes))
+    def rows(self, parts: Iterable[Part], read: _RowsOf) -> Iterator[Rows]:
+        """A part waits for the rest of its file if its days could be months, or an hour repeats."""
+
+        def attempt(part: Part) -> tuple[str, Table | tuple[Rows, Ledger, TimeColumn | None]]:
+            table = replace(part(), around=None)
+            try:
+                return table.name, read(table, self._options)
+            except (AmbiguousDates, RepeatedHour):
+                return table.name, table
+
+        spool = Spool()
+        for name, file in groupby(in_parallel(attempt, parts, ahead=PARTS_AHEAD), itemgetter(0)):
+            waiting, orders = list[Part](), set[DateOrder | None]()
+            for _, found in file:
+                if isinstance(found, Table):
+                    waiting.append(spool.put(found, rows=len(found)))
+                else:
+                    orders.add(found[2] and found[2].date_order)
+                    yield self.cleaned(name, *found)
+            told, options = orders - {None}, self._options
+            options = replace(options, date_order=told.pop()) if len(told) == 1 else options
+            yield from (self.cleaned(name, *found) for found in _again(waiting, read, options))
+
+    def cleaned(
+        self, name: str, rows: Rows, ledger: Ledger, clock: TimeColumn | None = None
+    ) -> Rows:
+        self.names[name] = None
+        self.unit_assumed |= bool(clock and clock.assumed)
+        self._timed |= not rows.untimed_scans
+        if untimed_scans := rows.untimed_scans:
+            names = scan_names(self._scans, len(untimed_scans.codes))
+            rows = replace(rows, device=Labels(names, rows.device.codes), untimed_scans=None)
             self._scans += len(names)
-            self.lone.append(read.lone)
-        if self.lone and self._timed:
+            self.untimed_scans.append(untimed_scans)
+        if self.untimed_scans and self._timed:
             raise InputError(
                 f"{self.name}: some tables have times and some have none. Give them apart."
             )
-        rows = self._strangers.left_out_of(rows) if self._strangers else rows
-        self._ledger.add(read.ledger).used["reading"] += len(rows)
+        rows = self._unknown.left_out_of(rows) if self._unknown else rows
+        self._ledger.add(ledger).used["reading"] += len(rows)
         return rows
 
     def close(self, told: set[Hashable] | None = None) -> None:
-        if self._strangers:
-            self._strangers.enter_in(self._ledger, self.name, complete=told is None)
+        if self._unknown:
+            self._unknown.enter_in(self._ledger, self.name, complete=told is None)
         self._ledger.close(told)
 
-    def conclude(self, traffic: Traffic) -> None:
+    def conclude(self, recording: Recording) -> None:
         if not self._ledger.given["reading"]:
             raise InputError(f"{self.name}: there is a header, but there are no readings.")
-        if self._strangers and self._strangers.readings and not (self.lone or traffic.count):
+        if self._unknown and self._unknown.readings and not (self.untimed_scans or recording.count):
             self._ledger.tell(set())
-            self._strangers.require_some_known()
+            self._unknown.require_some_known()
         self.close()
-        if not traffic.count and not self.lone:
+        if not recording.count and not self.untimed_scans:
             raise InputError(f"{self.name}: no reading is left to use.")
-        first = next(iter(traffic))
-        anchor_ids = () if self._strangers else first.anchor_ids
+        first = next(iter(recording))
+        anchor_ids = () if self._unknown else first.anchor_ids
         for kind, names in (("devices", first.device_ids), ("anchors", anchor_ids)):
             if twins := Labels.each(names).twins():
                 log.warning(f"{self.name}: {twins[0]!r} and {twins[1]!r} are taken for two {kind}.")
 
 
-def _require_seconds(traffic: Traffic, name: str, schema: Schema) -> None:
+def _again(
+    waiting: list[Part], read: _RowsOf, options: ReadOptions
+) -> Iterator[tuple[Rows, Ledger, TimeColumn | None]]:
+    """Read the parts that waited. Those with a repeated hour are shown the others' times."""
+    outlines, repeating = [], []
+    for part in waiting:
+        try:
+            yield read(part(), options)
+        except RepeatedHour as hour:
+            outlines.append(hour.outline)
+            repeating.append(part)
+    for i, part in enumerate(repeating):
+        around = list(chain(*outlines[:i])), list(chain(*outlines[i + 1 :]))
+        yield read(replace(part(), around=around), options)
+
+
+def _require_seconds(recording: Recording, name: str, schema: Schema) -> None:
     """Refuse a bare clock whose readings come at a rate that no radio has in seconds."""
-    sample = traffic.glimpse.sample(50_000, 2000)
+    sample = recording.sample.sample(50_000, 2000)
     order, _ = group_by(sample.anchor, len(sample.anchor_ids))
     one_link = (np.diff(sample.anchor[order]) | np.diff(owners_of(sample.starts)[order])) == 0
     gaps = np.diff(sample.time[order])[one_link]

@@ -72,7 +72,7 @@ def _bayes(
     if settings.live:
         return Live(model.hmm(layout, p, live=True), stays, settings.lag_s)
     if layout.anchor_ids or not model.survey:
-        hmm = taught(watched(model.hmm(layout, p), stays.traffic), stays, spread)
+        hmm = taught(watched(model.hmm(layout, p), stays.recording), stays, spread)
         return Recorded(hmm, stays.away_after_s)
     has_walks = not all(stands_alone(shard.readings).all() for shard in stays)
     return LoneScans(

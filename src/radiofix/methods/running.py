@@ -102,7 +102,7 @@ class Run:
         done = ((sent.popleft(), fixes) for fixes in self._fixes(tasks()))
         states = no_history(0)
         for (devices, rows, continues, _), fixes in progress(
-            done, total=self.stays.traffic.count, label="Tracking", size=lambda one: one[0][3]
+            done, total=self.stays.recording.count, label="Tracking", size=lambda one: one[0][3]
         ):
             # Zones are found here, since a stay's zone runs on from one piece into the next.
             states = states if continues else no_history(len(devices))

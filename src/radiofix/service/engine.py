@@ -18,7 +18,7 @@ import polars as pl
 from radiofix.clocks.host import HostClock
 from radiofix.data.ids import Labels
 from radiofix.data.pseudonyms import is_pseudonym, load_key
-from radiofix.data.readings import WEAKEST_DBM
+from radiofix.data.readings import is_possible_rssi
 from radiofix.errors import InputError, log, quietly
 from radiofix.methods.model import Model
 from radiofix.service.calibration.calibrator import Calibration, Calibrator
@@ -258,7 +258,7 @@ class Engine:
         reasons = {
             "readings_of_nodes": pl.col("device").str.starts_with(NODE),
             "readings_of_unknown_anchors": pl.col("anchor").is_in(unknown.implode()),
-            "readings_impossible": ~pl.col("rssi").is_between(WEAKEST_DBM, 0, closed="left"),
+            "readings_impossible": ~is_possible_rssi(pl.col("rssi")),
         }
         self.counts.update(
             rows.select(**{why: rule.sum() for why, rule in reasons.items()}).row(0, named=True)

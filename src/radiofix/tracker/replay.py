@@ -12,7 +12,7 @@ import numpy as np
 
 from radiofix.batch.parallel import in_parallel
 from radiofix.batch.shards import Shard, Stays
-from radiofix.batch.spill import Piles
+from radiofix.batch.spill import Partitions
 from radiofix.data.fixes import Moments
 from radiofix.kernels.arrays import Floats, Ints, group_by
 from radiofix.pdr.odometer import Odometer
@@ -50,7 +50,7 @@ def replayed(
     hmm: Hmm, stays: Stays, questions: Iterable[Question], lag_s: float
 ) -> Iterator[Estimates]:
     """Take all the shards, and then yield each one's estimates."""
-    windows, answers = Piles[int, _Part](), Piles[int, tuple[Ints, Floats]]()
+    windows, answers = Partitions[int, _Part](), Partitions[int, tuple[Ints, Floats]]()
     edges, spans = _window_edges(stays), list[_Span]()
     for bundle in _bundles(hmm, stays, questions, lag_s, spans):
         stay, window = (
@@ -97,7 +97,7 @@ def replayed(
 
 def _window_edges(stays: Stays) -> Floats:
     step = max(WINDOW_READINGS // 1000, 1)
-    times = np.sort(np.concatenate([batch.time[::step].copy() for batch in stays.traffic]))
+    times = np.sort(np.concatenate([batch.time[::step].copy() for batch in stays.recording]))
     return np.unique(np.ceil(times[WINDOW_READINGS // step :: WINDOW_READINGS // step]))
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radiofix.data.readings import NO_PACKET
-from radiofix.io.captures.records import u16
+from radiofix.io.captures.pcap import u16
 from radiofix.kernels.arrays import Bools, Codes, Ints
 from radiofix.kernels.compiled import as_int, kernel
 

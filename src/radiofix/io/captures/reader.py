@@ -1,36 +1,39 @@
-"""From the frames of several sniffers to readings on one clock."""
+"""From the frames of several sniffers to readings, by anchor and on one clock."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from radiofix.batch.parallel import in_parallel
+from radiofix.batch.parallel import PARTS_AHEAD, in_parallel
 from radiofix.batch.rows import Rows
-from radiofix.batch.spill import Shelf
+from radiofix.batch.spill import Spool
 from radiofix.clocks.estimation import Clocks, estimate_clocks
-from radiofix.clocks.matches import Sightings, drawn_from
-from radiofix.clocks.witnesses import NEVER_SET_S
+from radiofix.clocks.matches import drawn_from
+from radiofix.clocks.voting import NEVER_SET_S
 from radiofix.data.ids import Labels
-from radiofix.data.readings import NO_PACKET, WEAKEST_DBM
+from radiofix.data.readings import NO_PACKET, is_possible_rssi
 from radiofix.errors import InputError, and_others, counted, log
-from radiofix.io.captures.containers import Container, Interface, Places
 from radiofix.io.captures.frames import BAD_CHECKSUM, GOOD, MALFORMED, NO_SENDER, decode
-from radiofix.io.captures.interfaces import anchors_of
-from radiofix.kernels.arrays import Bools, Codes, Floats, Ints
+from radiofix.io.captures.pcap import RADIOTAP, Container, Interface, Places
+from radiofix.io.sniffer_names import anchor_named_by, first_known
+from radiofix.kernels.arrays import Codes, Floats, Ints
 
 _LATEST_S = 2.0**33  # The year 2242.
-_PARTS_AHEAD = 3
 _CHECKSUM, _NO_SIGNAL, _MALFORMED = "with a bad checksum", "with no signal strength", "malformed"
 _FOREIGN = "of another link type or with no time"
 _ACCESS_POINTS, _NO_SENDER = "from access points", "with no sender"
 _FAULTS = (_CHECKSUM, _NO_SIGNAL, _MALFORMED, _FOREIGN)
+_ON_ANY_MACHINE = re.compile(r"(?:wlan|wlp|mon|phy|en|ath)\d\w*")
+_KISMET_SOURCE = re.compile(r"Kismet datasource (.+?) \([^(]* - ")
 
 
-class _Heard(NamedTuple):
+class _Sent(NamedTuple):
     """The frames of a part of a file that name their sender."""
 
     time: Floats
@@ -40,19 +43,18 @@ class _Heard(NamedTuple):
     rssi_dbm: NDArray[np.int8]
 
 
-class _File(NamedTuple):
+class _Capture(NamedTuple):
     name: str
     interfaces: list[Interface]
-    parts: list[Callable[[], _Heard]]
-    anchors: Sequence[str] = ()  # of each interface, known once all files have been added
+    parts: list[Callable[[], _Sent]]
 
 
 class Captures:
     """Who is an access point, and how the clocks stand, is known only when all have been added."""
 
     def __init__(self, anchor_ids: Sequence[str] | None) -> None:
-        self._anchor_ids, self._shelf = anchor_ids, Shelf()
-        self._files: list[_File] = []
+        self._anchor_ids, self._spool = anchor_ids, Spool()
+        self._files: list[_Capture] = []
         self._access_points: set[int] = set()
         self._aside = Counter[str]()
 
@@ -64,62 +66,40 @@ class Captures:
         """Decode a file, which may come in chunks of any size."""
         container, parts = Container(name), []
         for heard, statuses, senders in in_parallel(
-            _decoded, container.places(chunks), ahead=_PARTS_AHEAD
+            _decoded, container.places(chunks), ahead=PARTS_AHEAD
         ):
-            parts.append(self._shelf.put(heard, rows=len(heard.time)))
+            parts.append(self._spool.put(heard, rows=len(heard.time)))
             self._access_points.update(senders)
             self._aside.update(statuses)
         self._aside[_FOREIGN] += container.foreign
-        self._files.append(_File(name, container.interfaces, parts))
+        self._files.append(_Capture(name, container.interfaces, parts))
 
     def rows(self, *, align_clocks: bool = True) -> Iterator[Rows]:
         """Yield what visitors sent."""
         if not self._files:
             return
         names = self.names
-        self._files = [
-            file._replace(anchors=anchors_of(file.name, file.interfaces, self._anchor_ids, names))
-            for file in self._files
-        ]
-        anchors = Labels.joined([Labels.each(file.anchors) for file in self._files]).names
-        clocks = self._clocks(anchors) if align_clocks and anchors else None
-        access_points = np.fromiter(self._access_points, np.int64)
+        own = [anchors_of(name, each, self._anchor_ids, names) for name, each, _ in self._files]
+        anchors = Labels.joined(list(map(Labels.each, own))).names
 
-        def visitors(part: tuple[_Heard, Codes]) -> tuple[Rows, int, int]:
-            return _visitors(*part, anchors, access_points, clocks)
+        def parts() -> Iterator[tuple[_Sent, Codes]]:
+            """Yield frames with their clocks. A sniffer that counts from 1970 at first has two."""
+            for file, ids in zip(self._files, own, strict=True):
+                anchor = Labels.each(ids).codes_in(anchors)
+                for heard in (part() for part in file.parts):
+                    unset = (heard.time < NEVER_SET_S) * np.int32(len(anchors))
+                    yield heard, anchor[heard.interface] + unset
 
+        clocks = _clocks(parts, 2 * len(anchors)) if align_clocks and anchors else None
+        visitors = partial(_visitors, anchors, np.fromiter(self._access_points, np.int64), clocks)
         kept, aside = 0, self._aside.copy()
-        for rows, heard, visiting in in_parallel(
-            visitors, self._parts(anchors), ahead=_PARTS_AHEAD
-        ):
+        for rows, heard, visiting in in_parallel(visitors, parts(), ahead=PARTS_AHEAD):
             aside.update({_ACCESS_POINTS: heard - visiting, _NO_SIGNAL: visiting - len(rows)})
             kept += len(rows)
             yield rows
         self._report(kept, aside)
         if clocks:
             clocks.warn(anchors * 2)
-
-    def _parts(self, anchors: tuple[str, ...]) -> Iterator[tuple[_Heard, Codes]]:
-        """Yield frames with their clocks. A sniffer that counts from 1970 at first has two."""
-        for file in self._files:
-            anchor = Labels.each(file.anchors).codes_in(anchors)
-            for part in file.parts:
-                heard = part()
-                unset = (heard.time < NEVER_SET_S) * np.int32(len(anchors))
-                yield heard, anchor[heard.interface] + unset
-
-    def _clocks(self, anchors: tuple[str, ...]) -> Clocks | None:
-        """Access points are no visitors, but their frames show the clocks as well as any."""
-        counts = np.zeros(2 * len(anchors))
-        for _, clock in self._parts(anchors):
-            counts += np.bincount(clock, minlength=len(counts))
-        if np.count_nonzero(counts) < 2:
-            return None
-        sightings = (
-            Sightings(heard.time, heard.sender, clock, heard.sequence.astype(np.int64))
-            for heard, clock in self._parts(anchors)
-        )
-        return estimate_clocks(*drawn_from(sightings, counts), len(counts))
 
     def _report(self, kept: int, aside: Counter[str]) -> None:
         name, order = and_others(self.names), (*_FAULTS, _ACCESS_POINTS, _NO_SENDER)
@@ -131,13 +111,13 @@ class Captures:
             tell(f"{name}: set aside {counted(aside.total(), 'frame')}: {reasons}.")
 
 
-def _decoded(places: Places) -> tuple[_Heard, dict[str, int], list[int]]:
+def _decoded(places: Places) -> tuple[_Sent, dict[str, int], list[int]]:
     """Return the good frames, the counts of the others, and the senders that are access points."""
     # A frame with an absurd time is given no bytes, which makes it malformed.
     sizes = np.where(np.abs(places.time) < _LATEST_S, places.size, 0)
     frames = decode(places.content, places.start, sizes)
     good = frames.status == GOOD
-    heard = _Heard(
+    heard = _Sent(
         places.time[good],
         places.interface.astype(np.int16)[good],
         frames.sender[good],
@@ -150,18 +130,25 @@ def _decoded(places: Places) -> tuple[_Heard, dict[str, int], list[int]]:
     return heard, {why: counts[status] for why, status in aside.items()}, access_points
 
 
+def _clocks(parts: Callable[[], Iterator[tuple[_Sent, Codes]]], count: int) -> Clocks | None:
+    """Access points are no visitors, but their frames show the clocks as well as any."""
+    counts = sum((np.bincount(clock, minlength=count) for _, clock in parts()), np.zeros(count))
+    if np.count_nonzero(counts) < 2:
+        return None
+    columns = ((own.time, own.sender, at, own.sequence.astype(np.int64)) for own, at in parts())
+    time, sender, clock, sequence = drawn_from(columns, counts)
+    return estimate_clocks(time, sender, clock, sequence, count)
+
+
 def _visitors(
-    heard: _Heard,
-    clock: Codes,
-    anchors: tuple[str, ...],
-    access_points: Ints,
-    clocks: Clocks | None,
+    anchors: tuple[str, ...], access_points: Ints, clocks: Clocks | None, part: tuple[_Sent, Codes]
 ) -> tuple[Rows, int, int]:
     """Return the readings, the number of frames, and how many of those visitors sent."""
+    heard, clock = part
     addresses = np.sort(pl.Series(heard.sender).unique().to_numpy())
     device = np.searchsorted(addresses, heard.sender).astype(np.int32)
     visiting = ~np.isin(addresses, access_points)[device]
-    keep: Bools = visiting & (heard.rssi_dbm >= WEAKEST_DBM) & (heard.rssi_dbm < 0)
+    keep = visiting & is_possible_rssi(heard.rssi_dbm)
     time, clock = heard.time[keep], clock[keep]
     numbers = pl.DataFrame(
         {
@@ -179,3 +166,50 @@ def _visitors(
         dated=False,
     )
     return rows, len(keep), int(visiting.sum())
+
+
+def anchors_of(
+    file_name: str,
+    interfaces: Sequence[Interface],
+    anchor_ids: Sequence[str] | None,
+    among: Sequence[str] = (),
+) -> list[str]:
+    """Return a name for each interface, which is empty for those without radiotap.
+
+    `among` is all the captures that are read together.
+    """
+    sniffer = anchor_named_by(file_name, anchor_ids, among)
+    by_file = first_known([sniffer], anchor_ids)
+    names = [_name_of(each, anchor_ids) for each in interfaces]
+    # Each section describes its interfaces anew, and merged files may all have had a `wlan0`.
+    indices: dict[str, set[int]] = defaultdict(set)
+    for name, each in zip(names, interfaces, strict=True):
+        if each.link_type == RADIOTAP:
+            indices[name].add(each.index)
+    several = sum(map(len, indices.values())) > 1
+
+    def anchor(name: str, interface: Interface) -> str:
+        if not several:
+            # Other sniffers' sources may have the same name, so their files' names come first.
+            is_chosen = name != interface.name and not _ON_ANY_MACHINE.fullmatch(name)
+            own = (
+                name if is_chosen and (len(among) < 2 or sniffer.startswith("Kismet")) else sniffer
+            )
+            return by_file or first_known([name, interface.name], anchor_ids) or own
+        numbered = f"{sniffer}/{interface.index}"
+        if not name or len(indices[name]) > 1:
+            return first_known([numbered], anchor_ids) or by_file or numbered
+        own = f"{sniffer}/{name}" if _ON_ANY_MACHINE.fullmatch(name) else name
+        return first_known([own, name, interface.name, numbered], anchor_ids) or by_file or own
+
+    return [
+        anchor(name, each) if each.link_type == RADIOTAP else ""
+        for name, each in zip(names, interfaces, strict=True)
+    ]
+
+
+def _name_of(interface: Interface, anchor_ids: Sequence[str] | None) -> str:
+    """Kismet names an interface as its host does, and its source in the description."""
+    if source := _KISMET_SOURCE.match(interface.description):
+        return source[1]
+    return first_known([interface.description], anchor_ids) or interface.name

@@ -1,13 +1,26 @@
 """CSV exports of the phyphox app, which has motion sensors and no radio."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from radiofix.errors import InputError, log
-from radiofix.io.phones.app_exports import Member, require_one_recording
-from radiofix.io.phones.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, with_latest
+from radiofix.io.files import File
+from radiofix.io.phones.exports import (
+    DAMAGE,
+    Member,
+    export_table,
+    members_of,
+    require_one_recording,
+    with_latest,
+)
+from radiofix.io.tables.cells import Origin
+from radiofix.io.tables.columns import ACCELEROMETER, COMPASS, GYROSCOPE
+from radiofix.io.tables.readers import Part, read_frame
 from radiofix.io.tables.table import Table
 
 _HEADER = re.compile(rb'(?:\xef\xbb\xbf)?"?time \(s\)"?[,;\t]')
@@ -17,11 +30,22 @@ _ONLY_SENSOR = "raw data.csv"
 _FILES = {*_SENSORS, _ONLY_SENSOR, "linear acceleration.csv", "linear accelerometer.csv"}
 
 
-def is_phyphox(members: list[Member]) -> bool:
-    return any(each.file in _FILES and _HEADER.match(each.header()) for each in members)
+def is_export(file: File) -> bool:
+    with suppress(*DAMAGE), members_of(file.path) as members:
+        return any(each.file in _FILES and _HEADER.match(each.header()) for each in members)
+    return False
 
 
-def phyphox_imu(path: Path, members: list[Member]) -> pl.DataFrame:
+def read(file: File, origin: Origin) -> Iterator[Part]:
+    if origin.schema.kind == "readings":
+        raise InputError(
+            f"{file.path} is a phyphox export, which has motion but no signal strengths. "
+            "Give it to `radiofix steps`, or to `radiofix track` as --motion."
+        )
+    return read_frame(export_table(file.path, partial(_imu, file.path)), origin)
+
+
+def _imu(path: Path, members: list[Member]) -> pl.DataFrame:
     """The app gives Android's axes and signs on every phone."""
     require_one_recording(path, (each for each in members if each.file in _FILES))
     files = {each.file: each for each in members}

@@ -1,29 +1,27 @@
-"""Recordings of the Sensor Logger app: a CSV file for each sensor, or one JSON array for all.
-
-phyphox names its files as this app does, so its exports are told apart here.
-"""
+"""Recordings of the Sensor Logger app: a CSV file for each sensor, or one JSON array for all."""
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from os import PathLike
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
 from radiofix.errors import InputError, counted, log
-from radiofix.io.phones.app_exports import (
+from radiofix.io.files import File
+from radiofix.io.phones.exports import (
     DAMAGE,
     Member,
     as_table,
+    export_table,
     members_of,
     require_one_recording,
+    with_latest,
 )
-from radiofix.io.phones.phyphox import is_phyphox, phyphox_imu
-from radiofix.io.phones.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION, with_latest
-from radiofix.io.tables.containers import require_shallow
+from radiofix.io.tables.cells import Origin
+from radiofix.io.tables.columns import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION
+from radiofix.io.tables.readers import Part, read_frame, require_shallow
 from radiofix.io.tables.table import LINE, Table
 
 _RADIOS = ("wifi", "bluetooth")
@@ -33,21 +31,22 @@ _FIELDS = ("time", "bssid", "level", "id", "rssi", *"xyz", *ROTATION, "platform"
 _JSON = re.compile(rb'\s*\[\s*\{(?=.*"sensor"\s*:)(?=.*"seconds_elapsed"\s*:)', re.DOTALL)
 
 
-def is_sensor_logger(path: str | PathLike[str]) -> bool:
-    """Say whether this is a phone app's export, by its files' contents as well as their names."""
-    with suppress(*DAMAGE), members_of(Path(path)) as members:
-        if Path(path).is_dir():  # There, a JSON export is one recording among others.
-            return _has_csv_files(members) or is_phyphox(members)
-        return bool(_has_csv_files(members) or _json_in(members) or is_phyphox(members))
+def is_export(file: File) -> bool:
+    """Go by the files' contents as well as their names."""
+    with suppress(*DAMAGE), members_of(file.path) as members:
+        # In a folder, a JSON export is one recording among others.
+        return _has_csv_files(members) or bool(file.path.is_file() and _json_in(members))
     return False
 
 
-def has_acceleration(path: str | PathLike[str]) -> bool:
-    """Whether an export of Sensor Logger was recorded with the sensors that steps need."""
+def brings(path: Path, kind: str) -> bool:
+    """An export has no truth, and has motion if it has the sensors that steps need."""
+    if kind != "motion":
+        return False
     sensors = set[str | None]()
-    with suppress(*DAMAGE), members_of(Path(path)) as members:
+    with suppress(*DAMAGE), members_of(path) as members:
         if whole := _json_in(members):
-            require_one_recording(Path(path), [whole])
+            require_one_recording(path, [whole])
             content = whole.content().lower()
             sensors = {name for name in _ACCELERATIONS if f'"{name}"'.encode() in content}
         else:
@@ -56,33 +55,14 @@ def has_acceleration(path: str | PathLike[str]) -> bool:
     return "totalacceleration" in sensors or sensors >= {"accelerometer", "gravity"}
 
 
-def sensor_logger_table(
-    path: str | PathLike[str], kind: Literal["readings", "IMU"]
-) -> pl.DataFrame:
-    """Return a table in Android's conventions, for a device named after the export."""
-    path = Path(path)
-    try:
-        with members_of(path) as members:
-            rows = _rows(path, members, kind).sort("time", maintain_order=True)
-    except DAMAGE as error:
-        raise InputError(f"Cannot read {path}: {error}. Export the recording again.") from None
-    # One sensor's file is named after the sensor, and its folder after the recording.
-    folder = path.resolve().parent if path.suffix.lower() == ".csv" else path.resolve()
-    device = folder.name if folder.is_dir() else path.stem
-    return rows.select("time", pl.lit(device).alias("device"), pl.exclude("time"))
+def read(file: File, origin: Origin) -> Iterator[Part]:
+    return read_frame(sensor_logger_table(file.path, origin.schema.kind), origin)
 
 
-def _rows(path: Path, members: list[Member], kind: str) -> pl.DataFrame:
-    if not is_phyphox(members):
-        if kind == "readings":
-            return _readings(_Recording(path, members, _RADIOS))
-        return _imu(_Recording(path, members, (*_MOTION, "metadata")))
-    if kind == "readings":
-        raise InputError(
-            f"{path} is a phyphox export, which has motion but no signal strengths. "
-            "Give it to `radiofix steps`, or to `radiofix track` as --motion."
-        )
-    return phyphox_imu(path, members)
+def sensor_logger_table(path: Path, kind: str) -> pl.DataFrame:
+    """Return the readings, or else the motion in Android's conventions."""
+    rows, sensors = (_readings, _RADIOS) if kind == "readings" else (_imu, (*_MOTION, "metadata"))
+    return export_table(path, lambda members: rows(_Export(path, members, sensors)))
 
 
 def _sensor_of(file: str) -> str | None:
@@ -124,7 +104,7 @@ def _without_empty_columns(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(column.name for column in rows if column.count())
 
 
-class _Recording:
+class _Export:
     def __init__(self, path: Path, members: list[Member], sensors: Collection[str]) -> None:
         self.path = path
         whole = _json_in(members)
@@ -159,29 +139,29 @@ class _Recording:
         return [table for file, table in self._tables if _sensor_of(file) == sensor and len(table)]
 
 
-def _readings(recording: _Recording) -> pl.DataFrame:
+def _readings(export: _Export) -> pl.DataFrame:
     radios = [
-        recording.rows("wifi", {"anchor": "bssid", "rssi": "level"}),
-        recording.rows("bluetooth", {"anchor": "id", "rssi": "rssi"}),
+        export.rows("wifi", {"anchor": "bssid", "rssi": "level"}),
+        export.rows("bluetooth", {"anchor": "id", "rssi": "rssi"}),
     ]
     if not any(map(len, radios)):
         raise InputError(
-            f"{recording.path} has no readings. In Sensor Logger, turn on WiFi or Bluetooth."
+            f"{export.path} has no readings. In Sensor Logger, turn on WiFi or Bluetooth."
         )
     return pl.concat(filter(len, radios))
 
 
-def _imu(recording: _Recording) -> pl.DataFrame:
-    acceleration = _with_gravity(recording)
-    others = [recording.vectors("gyroscope", GYROSCOPE), recording.vectors("magnetometer", COMPASS)]
-    rotation = recording.rows("orientation", {part: part for part in ROTATION})
-    if recording.setting("platform") != "ios":
+def _imu(export: _Export) -> pl.DataFrame:
+    acceleration = _with_gravity(export)
+    others = [export.vectors("gyroscope", GYROSCOPE), export.vectors("magnetometer", COMPASS)]
+    rotation = export.rows("orientation", {part: part for part in ROTATION})
+    if export.setting("platform") != "ios":
         return with_latest(acceleration, [*others, rotation])
-    if recording.setting("standardisation") == "true":
+    if export.setting("standardisation") == "true":
         # What standardising does to an iPhone's quaternion differs between the app's versions.
         if len(rotation) and not all(map(len, others)):
             log.warning(
-                f"{recording.path}: an iPhone's standardised orientation is not used, so steps "
+                f"{export.path}: an iPhone's standardised orientation is not used, so steps "
                 "have no heading. Record Gyroscope and Magnetometer too, or do not standardise."
             )
         return with_latest(acceleration, others)
@@ -192,14 +172,14 @@ def _imu(recording: _Recording) -> pl.DataFrame:
     return with_latest(acceleration.with_columns(-pl.col(ACCELEROMETER)), [*others, rotation])
 
 
-def _with_gravity(recording: _Recording) -> pl.DataFrame:
-    if len(total := recording.vectors("totalacceleration", ACCELEROMETER)):
+def _with_gravity(export: _Export) -> pl.DataFrame:
+    if len(total := export.vectors("totalacceleration", ACCELEROMETER)):
         return total
-    own = recording.vectors("accelerometer", ACCELEROMETER)
-    gravity = recording.vectors("gravity", ("x", "y", "z"))
+    own = export.vectors("accelerometer", ACCELEROMETER)
+    gravity = export.vectors("gravity", ("x", "y", "z"))
     if not (len(own) and len(gravity)):
         raise InputError(
-            f"{recording.path} has no acceleration with gravity. Record with Accelerometer and "
+            f"{export.path} has no acceleration with gravity. Record with Accelerometer and "
             "Gravity turned on, or with Total Acceleration."
         )
     sums = (pl.col(f"a{axis}") + pl.col(axis) for axis in "xyz")

@@ -1,38 +1,38 @@
 """Phone traces of the Indoor Location Competition: `unix_ms`, a type and values, between tabs."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
 from radiofix.errors import InputError
-from radiofix.io.phones.sensors import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION, with_latest
+from radiofix.io.files import File
+from radiofix.io.phones.exports import of_device, with_latest
+from radiofix.io.tables.cells import Origin
+from radiofix.io.tables.columns import ACCELEROMETER, COMPASS, GYROSCOPE, ROTATION
+from radiofix.io.tables.readers import Part, frame_table
 from radiofix.io.tables.table import LINE
 
 OLDEST_WIFI_S = 10.0  # A scan repeats access points that it has not heard for a while.
-_HEAD_BYTES = 16_384
-_START = re.compile(rb"(\xef\xbb\xbf)?(#\tstartTime:|(#[^\n]*\n|\r?\n)*\d+\tTYPE_[A-Z])")
+START = rb"(\xef\xbb\xbf)?(#\tstartTime:|(#[^\n]*\n|\r?\n)*\d+\tTYPE_[A-Z])"
 
 
-def is_trace(content: bytes) -> bool:
-    return _START.match(content[:_HEAD_BYTES]) is not None
+def read(file: File, origin: Origin) -> Iterator[Part]:
+    table = partial(trace_table, file.whole(), file.name, origin.schema.kind)
+    yield partial(frame_table, table, origin, 0)
 
 
-def trace_table(
-    content: bytes, name: str, kind: Literal["readings", "truth", "IMU"]
-) -> pl.DataFrame:
-    """Return one of a trace's tables, in order of time, for a device named after the file."""
+def trace_table(content: bytes, name: str, kind: str) -> pl.DataFrame:
+    """Return a trace's readings, its motion or else its truth, for a device named after it."""
     lines = _lines(content, name)
     if kind == "readings":
         rows = _readings(lines, name)
-    elif kind == "truth":
-        rows = _records(lines, name, "TYPE_WAYPOINT", {"x": 2, "y": 3})
-    else:
+    elif kind == "motion":
         rows = _imu(lines, name)
-    rows = rows.sort("time", maintain_order=True)
-    return rows.select("time", pl.lit(Path(name).stem).alias("device"), pl.exclude("time"))
+    else:
+        rows = _records(lines, name, "TYPE_WAYPOINT", {"x": 2, "y": 3})
+    return of_device(rows, Path(name).stem)
 
 
 def _lines(content: bytes, name: str) -> pl.DataFrame:

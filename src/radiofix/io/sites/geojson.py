@@ -17,7 +17,7 @@ from shapely.geometry import shape
 from shapely.geometry.base import BaseGeometry
 
 from radiofix.errors import InputError
-from radiofix.io.tables.containers import require_shallow
+from radiofix.io.tables.readers import require_shallow
 from radiofix.kernels.arrays import Floats
 
 _METRES_PER_DEGREE = 6_378_137 * math.pi / 180

@@ -5,26 +5,22 @@ import tomllib
 from collections.abc import Mapping
 from functools import lru_cache
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from radiofix.errors import InputError, log, suggestion
-from radiofix.io.files import Source
+from radiofix.io.files import File, Source, as_utf8
+from radiofix.io.formats import ESPRESENSE, GEOJSON, Format, Input, read_table, tables_of
 from radiofix.io.sites import espresense, geojson
-from radiofix.io.sources import read_table
-from radiofix.io.streams import File, read_file
 from radiofix.io.tables.columns import Schema
-from radiofix.io.tables.delimited import as_utf8
+from radiofix.io.tables.table import Table
 from radiofix.site.mistakes import total_rows
 from radiofix.site.schema import Anchor, Device, Floor, PlanImage, Site, Zone
 
-ANCHORS = Schema(
-    "anchors", ("id", "x", "y"), ("z", "floor"), orders=(("id", "x", "y"), ("id", "x", "y", "z"))
-)
-SITE_SUFFIXES = (".toml", ".yaml", ".yml", ".geojson")
+_PLACED = ("id", "x", "y")
+ANCHORS = Schema("anchors", _PLACED, ("z", "floor"), (_PLACED, (*_PLACED, "z")), nameable=False)
 MAX_SITE_BYTES = 32 << 20
 _SLIPS = {
     r"^\s*```": "Remove the lines of backticks.",
@@ -51,20 +47,24 @@ def read_site(source: Site | Source, *, columns: Mapping[str, str] | None = None
     """Read a TOML site file, an ESPresense config, a GeoJSON plan, or a table of anchors."""
     if isinstance(source, Site):
         return source
+    schema = ANCHORS.naming(columns or {})
     if not isinstance(source, str | PathLike):
-        return _from_anchors(source, columns)
-    file, suffix = read_file(source), Path(source).suffix.lower()
-    is_plan = suffix == ".geojson" or (suffix == ".json" and b'"features"' in file.content)
-    if not (is_plan or suffix in SITE_SUFFIXES):
-        return _from_anchors(file, columns)
-    if len(file.content) > MAX_SITE_BYTES:
+        return _from_anchors(read_table(source, schema))
+    with Input.of(source).opened(schema.kind) as (file, found):
+        if found.read:
+            return _from_anchors(*tables_of(found.parts(file, schema)))
+        return _from_text(file, found)
+
+
+def _from_text(file: File, found: Format) -> Site:
+    if len(file.whole()) > MAX_SITE_BYTES:
         raise InputError(
             f"{file.name} is larger than {MAX_SITE_BYTES >> 20} MiB, the limit for a site."
         )
     text = site_text(file.content)
-    if is_plan:
-        return validated_site(geojson.site_fields(text, Path(source)), file.name)
-    if suffix != ".toml":
+    if found is GEOJSON:
+        return validated_site(geojson.site_fields(text, file.path), file.name)
+    if found is ESPRESENSE:
         return validated_site(espresense.site_fields(text, file.name), file.name)
     return site_from_toml(text, file.name)
 
@@ -138,8 +138,7 @@ def _steps_to(location: tuple[int | str, ...], fields: Any) -> list[str]:
     return steps
 
 
-def _from_anchors(source: Source | File, columns: Mapping[str, str] | None) -> Site:
-    table = read_table(source, ANCHORS.naming(columns or {}))
+def _from_anchors(table: Table) -> Site:
     if not len(table):
         raise InputError(f"{table.name} lists no anchors.")
     ids = table.labels("id")

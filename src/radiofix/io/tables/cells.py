@@ -9,10 +9,10 @@ import polars as pl
 
 from radiofix.errors import InputError
 from radiofix.io.tables.columns import DATE_AND_TIME, EPOCH, Column, Schema, plain_name, unit_of
-from radiofix.io.tables.dates import is_time_of_day, with_days
-from radiofix.io.tables.headers import Header
+from radiofix.io.tables.delimited import Header
 from radiofix.io.tables.ledger import Ledger, Reason
 from radiofix.io.tables.table import LINE, Table
+from radiofix.io.tables.times import is_time_of_day, with_days
 
 _TITLE = Reason("row", "of titles or units", INFO)
 _ABOVE = Reason("row", "of data above the header")

@@ -24,7 +24,10 @@ _OTHER_NAMES = {
     "scan": "scanid",
 }
 _LAST_RESORTS = {"device": "src srcmac sourcemac sourceaddress addr transmitter wlansa"}
-COLUMN_NAMES = (*_OTHER_NAMES, "length", "dx", "dy", *(s + a for s in "agmq" for a in "xyz"), "qw")
+ACCELEROMETER, GYROSCOPE, COMPASS = ("ax", "ay", "az"), ("gx", "gy", "gz"), ("mx", "my", "mz")
+ROTATION = ("qx", "qy", "qz", "qw")
+SENSOR_COLUMNS = (*ACCELEROMETER, *GYROSCOPE, *COMPASS, *ROTATION)
+COLUMN_NAMES = (*_OTHER_NAMES, "length", "dx", "dy", *SENSOR_COLUMNS)
 EPOCH = r"1\d{9}(?:\d{3})*(?:[.,]\d+)?"
 _DAY = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4},?|[A-Za-z, ]{3,20} \d\d?[\w, ]{0,20}"
 DATE_AND_TIME = rf"(?:{_DAY})[T_ ]{{1,3}}\d\d?:\d\d.{{0,30}}"

@@ -1,7 +1,7 @@
 """A table of readings, long or wide, as rows of numbers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from logging import INFO, WARNING
 
 import numpy as np
@@ -9,14 +9,14 @@ import polars as pl
 
 from radiofix.batch.rows import Rows
 from radiofix.data.ids import Labels
-from radiofix.data.readings import WEAKEST_DBM
+from radiofix.data.readings import is_possible_rssi
 from radiofix.errors import InputError
 from radiofix.io.tables.columns import Schema
 from radiofix.io.tables.ledger import Ledger, Reason, quoted
 from radiofix.io.tables.table import Table
-from radiofix.io.tables.times import Clock, DateOrder, Dialect, read_time
-from radiofix.io.tables.wide import Heard, heard_in
-from radiofix.kernels.arrays import Bools, Codes
+from radiofix.io.tables.times import ReadOptions, TimeColumn, read_time
+from radiofix.io.tables.wide import heard_in
+from radiofix.kernels.arrays import Bools, Codes, Floats, Ints
 
 _PLACE = ("x", "y", "floor")
 READINGS = Schema(
@@ -35,32 +35,25 @@ _SAMPLE_ROWS = 200
 Sniffer = Callable[[str], str | None]  # From a table's name, the anchor that wrote it.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Read:
-    """A table's readings, with what else it showed. The ledger has them as given, not as used."""
-
-    name: str
-    rows: Rows
-    ledger: Ledger
-    lone: Labels | None = None  # the devices to show, if each scan stands alone
-    bare_clock: bool = False  # Nothing said what unit the time is in.
-    date_order: DateOrder | None = None  # the only one that fits its dates
-
-
 def rows_of(
-    table: Table, dialect: Dialect, *, with_positions: bool = False, sniffer: Sniffer | None = None
-) -> Read:
+    table: Table,
+    options: ReadOptions,
+    *,
+    with_positions: bool = False,
+    sniffer: Sniffer | None = None,
+) -> tuple[Rows, Ledger, TimeColumn | None]:
+    """Return the readings, a ledger that has them as given but not yet as used, and their time."""
     table = replace(table, ledger=Ledger().add(table.ledger))  # A part may be read twice.
     if "rssi" in table:
         table = _without_silent_scans(table)
-        heard = Heard(None, _anchors(table, sniffer), table.numbers("rssi"))
+        row, anchors, rssi = None, _anchors(table, sniffer), table.numbers("rssi")
     else:
-        table, heard = heard_in(table)
+        table, row, anchors, rssi = heard_in(table)
     if not (with_positions and _is_placed(table)):
         table = table.without(*_PLACE)
-    clock = _clock(table, dialect)
+    clock = _clock(table, options)
     table = table.without("scan") if clock else table.without("time", "date")
-    device = table.labels("device") if "device" in table else Labels.same(table.stem, len(table))
+    device, untimed_scans = table.devices(), None
     if clock and "device" not in table:
         _note_one_device(table)
     numbers = pl.DataFrame({"time": clock.seconds if clock else np.zeros(len(table))})
@@ -69,36 +62,23 @@ def rows_of(
     if "x" in table:
         xy = table.points(required=False)
         numbers = numbers.with_columns(x=xy[:, 0], y=xy[:, 1])
-    floor = table.labels("floor", required=False) if "floor" in table else Labels.empty(len(table))
-    own, lone = device, None
+    floor = table.labels("floor", required=False)
     if not clock:
-        own = Labels((), _scans(table, heard))
-        lone = device.taken(np.unique(own.codes, return_index=True)[1])
+        scan = _scans(table, anchors) if row is None else np.arange(len(table), dtype=np.int32)
+        device, untimed_scans = (
+            Labels((), scan),
+            device.taken(np.unique(scan, return_index=True)[1]),
+        )
     ledger = table.settled()
-    if heard.row is not None:
-        numbers, own, floor = numbers[heard.row], own.taken(heard.row), floor.taken(heard.row)
-        if len(silent := np.flatnonzero(np.bincount(heard.row, minlength=len(table)) == 0)):
+    if row is not None:
+        numbers, device, floor = numbers[row], device.taken(row), floor.taken(row)
+        if len(silent := np.flatnonzero(np.bincount(row, minlength=len(table)) == 0)):
             ledger.used["row"] -= len(silent)
             ledger.set_aside(_SILENT, len(silent), table.where(int(silent[0])))
-    ledger.given["reading"] += len(heard.rssi)
-    if not (possible := _possible(table, heard, ledger)).all():
-        numbers, own, floor = numbers.filter(possible), own.taken(possible), floor.where(possible)
-        heard = Heard(None, heard.anchor.taken(possible), heard.rssi[possible])
-        own = own.trimmed() if clock else own
-    return Read(
-        name=table.name,
-        rows=Rows(
-            numbers=numbers.with_columns(rssi=heard.rssi),
-            device=own,
-            anchors=heard.anchor,
-            floor=floor,
-            dated=bool(clock and clock.dated),
-        ),
-        ledger=ledger,
-        lone=lone,
-        bare_clock=bool(clock and clock.assumed),
-        date_order=clock.date_order if clock else None,
-    )
+    ledger.given["reading"] += len(rssi)
+    dated = bool(clock and clock.dated)
+    rows = Rows(numbers.with_columns(rssi=rssi), device, anchors, floor, dated, untimed_scans)
+    return rows.where(_possible(table, rssi, row, ledger)), ledger, clock
 
 
 def _without_silent_scans(table: Table) -> Table:
@@ -150,10 +130,10 @@ def _is_placed(table: Table) -> bool:
     return all(axis in table and table.frame[axis].null_count() < len(table) for axis in "xy")
 
 
-def _clock(table: Table, dialect: Dialect) -> Clock | None:
+def _clock(table: Table, options: ReadOptions) -> TimeColumn | None:
     if "time" not in table:
         return None
-    clock = read_time(table, dialect)
+    clock = read_time(table, options)
     if not table.may_be_timeless:
         return clock
     heading, gaps = table.headings["time"], np.diff(clock.seconds)
@@ -182,10 +162,10 @@ def _note_one_device(table: Table) -> None:
         table.ledger.note("device", table.name, note)
 
 
-def _scans(table: Table, heard: Heard) -> Codes:
-    """Number the scans of a table without time, in the order of their first rows."""
-    if heard.row is not None or not len(table):
-        return np.arange(len(table), dtype=np.int32)
+def _scans(table: Table, anchors: Labels) -> Codes:
+    """Number the scans of a long table without time, in the order of their first rows."""
+    if not len(table):
+        return np.empty(0, np.int32)
     if "scan" not in table and "x" not in table:
         raise InputError(
             f"{table.name}: no column 'time' among "
@@ -194,7 +174,7 @@ def _scans(table: Table, heard: Heard) -> Codes:
             + table.schema.advice("Add or rename a column", "--column time=NAME")
         )
     place = [column for column in ("device", "scan", *_PLACE) if column in table]
-    rows = table.frame.with_columns(anchor=heard.anchor.codes).with_row_index("row")
+    rows = table.frame.with_columns(anchor=anchors.codes).with_row_index("row")
     link = [*place, "anchor"]
     rows = rows.with_columns(nth=pl.int_range(pl.len()).over(link), count=pl.len().over(link))
     # A place has as many scans as its commonest anchor has readings. Rarer ones are spread evenly.
@@ -208,17 +188,16 @@ def _scans(table: Table, heard: Heard) -> Codes:
     return np.unique(first, return_inverse=True)[1].astype(np.int32)
 
 
-def _possible(table: Table, heard: Heard, ledger: Ledger) -> Bools:
-    rssi = heard.rssi
-    possible: Bools = (rssi >= WEAKEST_DBM) & (rssi < 0)
+def _possible(table: Table, rssi: Floats, row: Ints | None, ledger: Ledger) -> Bools:
+    possible: Bools = is_possible_rssi(rssi)
     if possible.all():
         return possible
     unsigned = (rssi > 0) & (rssi < 100)
-    if heard.row is None and unsigned.sum() > possible.sum():
+    if row is None and unsigned.sum() > possible.sum():
         problem = "and most of the column is positive. Give dBm, with the minus sign."
         table.refuse(unsigned, "rssi", problem)
     first = int(possible.argmin())
-    where = table.where(first if heard.row is None else int(heard.row[first]))
+    where = table.where(first if row is None else int(row[first]))
     ledger.set_aside(_IMPOSSIBLE, int((~possible).sum()), f"{where} ({rssi[first]:g})")
     return possible
 

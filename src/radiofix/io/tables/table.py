@@ -13,7 +13,6 @@ import polars as pl
 from radiofix.data.ids import Labels, tidy
 from radiofix.errors import InputError
 from radiofix.io.tables.columns import Schema, plain_name
-from radiofix.io.tables.escaping import unescape
 from radiofix.io.tables.ledger import Ledger, Reason
 from radiofix.kernels.arrays import Bools, Floats
 from radiofix.site.schema import METRES_PER_UNIT
@@ -27,6 +26,7 @@ _OWN_COLUMNS = {*("time", "device", "anchor", "rssi", "packet", "x", "y", "z", "
 _OWN_COLUMNS |= {"radius", "zone", "silence", "randomised"}
 _NOT_NEEDED = Reason("column", "not needed here", DEBUG)
 _UNKNOWN = Reason("column", "of no use here", INFO)
+_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)'*[=+\-@\t\r]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,6 +45,14 @@ class Table:
     comma_is_decimal: bool = False
     # Local times of the log's parts before and after this one, or None while those are unknown.
     around: tuple[Sequence[datetime], Sequence[datetime]] | None = ((), ())
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return replace(
+            parts[0],
+            frame=pl.concat([part.frame for part in parts], how="diagonal_relaxed"),
+            rest=pl.concat([part.rest for part in parts], how="diagonal_relaxed"),
+        )
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -146,6 +154,8 @@ class Table:
         return cells.cast(pl.String)
 
     def labels(self, column: str, *, required: bool = True) -> Labels:
+        if column not in self:
+            return Labels.empty(len(self))
         distinct = pl.Categories.random()
         coding = pl.first().cast(pl.Categorical(distinct))
         cells = self.text(column).to_frame().lazy().select(coding).collect().to_series()
@@ -160,6 +170,10 @@ class Table:
         if required:
             self.refuse(labels.codes < 0, column, "which is no id.")
         return labels
+
+    def devices(self) -> Labels:
+        """Without a column for it, the device is named after the file."""
+        return self.labels("device") if "device" in self else Labels.same(self.stem, len(self))
 
     def _typed_numbers(self, column: str) -> pl.Series:
         cells = plain_numbers(self.text(column))
@@ -187,3 +201,16 @@ def plain_numbers(cells: pl.Series) -> pl.Series:
         .str.replace(r"(\d)\s*dbm?$", "$1")
         .str.replace(r"^'?[\u2212\u2013-]\s*|^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
     )
+
+
+def escape(name: str) -> str:
+    """Keep an id as text in a spreadsheet, which would run `=1+1`.
+
+    A CSV cell that could start a formula gets an apostrophe in front, and so does one that already
+    looks escaped, so reading removes exactly what writing added. Plain numbers such as `-1` stay.
+    """
+    return f"'{name}" if _FORMULA.match(name) else name
+
+
+def unescape(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell

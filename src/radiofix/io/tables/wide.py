@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from radiofix.data.ids import Labels, tidy
-from radiofix.data.readings import WEAKEST_DBM
+from radiofix.data.readings import WEAKEST_DBM, is_possible_rssi
 from radiofix.errors import counted
 from radiofix.io.tables.columns import OtherTable, plain_name
 from radiofix.io.tables.ledger import Ledger, Reason, quoted
@@ -33,16 +32,8 @@ _SUMMARY = Reason("column", "of statistics, not of anchors")
 _NO_LEVELS = Reason("column", "that could be an anchor's, but for a name or negative dBm")
 
 
-class Heard(NamedTuple):
-    """A table's levels. In a wide one, each has the row that it stood in."""
-
-    row: Ints | None
-    anchor: Labels
-    rssi: Floats
-
-
-def heard_in(table: Table) -> tuple[Table, Heard]:
-    """Return the levels, and the table without their columns.
+def heard_in(table: Table) -> tuple[Table, Ints, Labels, Floats]:
+    """Return the table without its levels' columns, and each level's row, anchor and rssi.
 
     A column is an anchor's if nearly all that it holds are signal strengths, or "not heard".
     """
@@ -83,7 +74,7 @@ def heard_in(table: Table) -> tuple[Table, Heard]:
         ledger.note(("filler", filler), table.name, note)
         row, rssi, codes = row[keep], rssi[keep], codes[keep]
     ids = tuple(known.get(name) or tidy(name) for name in anchors)
-    return table, Heard(row, Labels.joined([Labels(ids, codes)]), rssi)
+    return table, row, Labels.joined([Labels(ids, codes)]), rssi
 
 
 def _numbers(table: Table, name: str, cast: pl.Series) -> Floats:
@@ -135,7 +126,7 @@ def _are_levels(values: Floats) -> bool:
     odd = values[(values < _USUAL_DBM[0]) | (values > _USUAL_DBM[1])]
     if 2 * len(odd) <= len(values):
         return True
-    return len(odd) < len(values) and not np.ptp(odd) and not WEAKEST_DBM <= odd[0] < 0
+    return len(odd) < len(values) and not np.ptp(odd) and not is_possible_rssi(odd[0])
 
 
 def _filler(rssi: Floats) -> float | None:

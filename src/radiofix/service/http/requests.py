@@ -27,7 +27,7 @@ from typing_extensions import TypedDict
 
 from radiofix.errors import InputError
 from radiofix.io.positions import read_times
-from radiofix.io.tables.times import Dialect
+from radiofix.io.tables.times import ReadOptions
 from radiofix.service.store.history import READINGS
 
 MAX_BODY_BYTES = 16 << 20
@@ -146,5 +146,5 @@ def readings_in(body: bytes, timezone: str) -> pl.DataFrame:
     column = pl.Series(
         "time", times, pl.String if str in map(type, times) else pl.Float64, strict=False
     )
-    seconds = read_times(column.to_frame(), Dialect(timezone=timezone)).time
+    seconds = read_times(column.to_frame(), ReadOptions(timezone=timezone)).time
     return rows.select(pl.Series("time", seconds), pl.all())

@@ -1,5 +1,9 @@
-"""The files that a phone app exports: a zip, a folder, or one file by itself."""
+"""What phones' recordings share: an export's files, and sensors that each keep their own time.
 
+An export is a zip, a folder, or one file by itself.
+"""
+
+import io
 import lzma
 import zipfile
 import zlib
@@ -17,6 +21,7 @@ from radiofix.io.tables.table import LINE, Table
 LARGEST_UNPACKED_BYTES = 2**30  # of the files that one table is made from, together
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 _HEAD_BYTES = 65_536
+_STALE_S = 1.0
 
 
 class Member(NamedTuple):
@@ -84,7 +89,7 @@ def members_of(path: Path) -> Iterator[list[Member]]:
         return
     files = [*sorted(path.iterdir()), path / "meta/time.csv"] if path.is_dir() else [path]
     yield [
-        Member(str(file), file.name.lower(), file.stat().st_size, partial(_opened, file))
+        Member(str(file), file.name.lower(), file.stat().st_size, partial(io.FileIO, file))
         for file in files
         if file.is_file()  # Looking into a pipe would use it up.
     ]
@@ -102,5 +107,28 @@ def require_one_recording(path: Path, members: Iterable[Member]) -> None:
         )
 
 
-def _opened(file: Path) -> IO[bytes]:
-    return file.open("rb")
+def export_table(path: Path, rows_of: Callable[[list[Member]], pl.DataFrame]) -> pl.DataFrame:
+    """Return a table that is made from an export's files, for a device named after the export."""
+    try:
+        with members_of(path) as members:
+            rows = rows_of(members)
+    except DAMAGE as error:
+        raise InputError(f"Cannot read {path}: {error}. Export the recording again.") from None
+    # One sensor's file is named after the sensor, and its folder after the recording.
+    folder = path.resolve().parent if path.suffix.lower() == ".csv" else path.resolve()
+    return of_device(rows, folder.name if folder.is_dir() else path.stem)
+
+
+def of_device(rows: pl.DataFrame, device: str) -> pl.DataFrame:
+    rows = rows.sort("time", maintain_order=True)
+    return rows.select("time", pl.lit(device).alias("device"), pl.exclude("time"))
+
+
+def with_latest(samples: pl.DataFrame, others: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Give each sample the other sensors' latest values, and never a later one."""
+    samples = samples.sort("time", maintain_order=True)
+    for other in others:
+        if len(other):
+            in_order = other.sort("time", maintain_order=True)
+            samples = samples.join_asof(in_order, on="time", tolerance=_STALE_S)
+    return samples

@@ -1,4 +1,4 @@
-"""The one rule for believing a clock: no time rests on a single witness.
+"""The one rule for believing a clock: no time rests on one clock alone.
 
 Any anchor's clock can be wrong, and any device's, and the host's. So a time that is out of step
 with the rest counts only if it has lasted, and if more clocks speak for it than against.
@@ -11,11 +11,11 @@ import numpy as np
 
 from radiofix.kernels.arrays import Floats
 
-PROBATION_S = 3.0
+CONFIRM_AFTER_S = 3.0
 NEVER_SET_S = 1e9  # A clock before 2001, beside one after it, has counted from 1970.
 
 
-class Witnesses(NamedTuple):
+class Voters(NamedTuple):
     """The anchors and devices whose readings show one time."""
 
     anchors: Set[Hashable] = frozenset()
@@ -36,5 +36,5 @@ class Witnesses(NamedTuple):
 
 
 def reached_by_two(latest: Floats) -> float:
-    """Return the time that two witnesses have reached, given each one's latest."""
+    """Return the time that two clocks have reached, given each one's latest."""
     return float(np.sort(latest)[-2:][0])
