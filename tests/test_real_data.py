@@ -49,6 +49,19 @@ def test_the_default_tracker_on_the_office_and_the_ble_sites(needs_data):
     assert 0.87 <= np.mean(coverages) <= 0.93
 
 
+@pytest.mark.parametrize("surveyed", [False, True])
+def test_a_lag_of_five_seconds_takes_a_fifth_off_the_offices_live_error(needs_data, surveyed):
+    needs_data("tetam")
+    known = {"model": tracker.office_model(obstacles=True)} if surveyed else {"site": office.site()}
+    readings, truth = office.walk_readings(sparse=False), office.walk_truth()
+    live, lagged = (
+        radiofix.score(radiofix.track(readings, at=truth, lag=lag, **known), truth=truth)
+        for lag in (0, 5)
+    )
+    assert lagged.mean <= 0.8 * live.mean
+    assert lagged.coverage >= 0.87
+
+
 @pytest.mark.parametrize(
     ("name", "folder", "limit_m"),
     [

@@ -16,7 +16,7 @@ from radiofix.data.readings import Readings
 from radiofix.io.readings import UnknownAnchors, read_readings
 from radiofix.io.tables.times import ReadOptions
 from radiofix.lateration.centroid import weighted_centroid
-from radiofix.methods.per_packet import lateration_solver
+from radiofix.methods.lateration import lateration_solver
 from radiofix.site.layout import Layout
 from tests import oracles
 

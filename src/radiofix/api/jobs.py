@@ -87,9 +87,7 @@ class Job:
         method = prepare(self.settings, self.model, self.layout, stays, self.spread)
         return Run(
             method=method,
-            locator=Locator(
-                smoother=self.smoother, interval_s=self.interval_s, manner=method.manner
-            ),
+            locator=Locator(self.smoother, self.interval_s, method.has_own_times),
             zones=zone_map(self.layout.site, self.layout.floor_ids),
             stays=stays,
             asked=asked,

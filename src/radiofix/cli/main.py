@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from radiofix.cli import analysis, checking, conversion, positioning, serving, trying, walking
+from radiofix.cli import commands
 from radiofix.cli.stopping import stoppable
 from radiofix.errors import InputError
 
@@ -19,23 +19,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    trying.demo,
-    positioning.track,
-    positioning.calibrate,
-    positioning.evaluate,
-    walking.steps,
-    conversion.convert,
-    checking.check,
-    analysis.score,
-    analysis.visits,
-    analysis.report,
-    analysis.plot,
-    serving.serve,
-    trying.simulate,
-):
+for name in commands.__all__:
+    command = getattr(commands, name)
     # The service stops in its own way, having first stored what it was sent.
-    app.command()(command if command is serving.serve else stoppable(command))
+    app.command()(command if command is commands.serve else stoppable(command))
 
 
 def _show_version(asked: bool) -> None:

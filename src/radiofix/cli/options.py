@@ -19,6 +19,13 @@ Track = Annotated[Path, Argument(metavar="TRACK", help="What `radiofix track` wr
 Site = Annotated[
     Path | None, Option(metavar="FILE", help="A TOML site file, or a table of anchors: id, x, y.")
 ]
+ZonedSite = Annotated[Path, Option(metavar="FILE", help="The site file, with its zones.")]
+Table = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file, not the screen."),
+]
+Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+Data = Annotated[Path, Option(metavar="DIR", help="Where history is kept.")]
 Model = Annotated[Path | None, Option(metavar="FILE", help="What `calibrate` wrote.")]
 Truth = Annotated[
     list[Path] | None,

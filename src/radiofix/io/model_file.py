@@ -3,13 +3,13 @@
 import io
 import json
 import operator
-import re
 import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import reduce
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,16 +25,14 @@ VERSION = 1
 MAX_BYTES = 1 << 30
 MAX_HEADER_BYTES = 1 << 25
 _HEADER = "model.json"
-_NPY_HEADER = re.compile(
-    rb"\x93NUMPY\x01\x00..\{'descr': '([<|][fiu][1248])', 'fortran_order': False, "
-    rb"'shape': \(([\d, ]{0,100})\), \} *\n",
-    re.DOTALL,
-)
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
     KeyError,
+    MemoryError,
+    SyntaxError,
+    TokenError,
     OverflowError,
     RuntimeError,
     TypeError,
@@ -64,17 +62,11 @@ def save_object(path: FilePath, value: object) -> None:
             part = {field.name: getattr(part, field.name) for field in fields(part)}
         if isinstance(part, dict):
             names = {f"{name}.{key}".lstrip("."): key for key in part}
-            return {
-                _STORED_AS[own].rpartition(".")[2] if own in _STORED_AS else key: plain(
-                    part[key], own
-                )
-                for own, key in names.items()
-            }
-        return (
-            part.model_dump(mode="json", exclude_defaults=True)
-            if isinstance(part, BaseModel)
-            else part
-        )
+            stored = {own: new.rpartition(".")[2] for own, new in _STORED_AS.items()}
+            return {stored.get(own, key): plain(part[key], own) for own, key in names.items()}
+        if isinstance(part, BaseModel):
+            return part.model_dump(mode="json", exclude_defaults=True)
+        return part
 
     write_archive(path, plain(value, ""), arrays)
 
@@ -151,8 +143,8 @@ def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
 
 
 def _array(content: bytes) -> NDArray[Any]:
-    """Read plain numbers, without evaluating the header or trusting it for any memory."""
-    if not (header := _NPY_HEADER.match(content)):
+    # Memory that a false shape claims is never touched, since the first short read fails.
+    array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    if array.dtype.kind not in "fiu":
         raise ValueError("an array is not plain numbers")
-    shape = [int(size) for size in header[2].replace(b",", b" ").split()]
-    return np.frombuffer(content, header[1].decode(), offset=header.end()).reshape(shape).copy()
+    return np.ascontiguousarray(array)

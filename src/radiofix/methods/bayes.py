@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from radiofix.data.readings import Readings
 from radiofix.fingerprints.survey_map import SurveyMap
 from radiofix.kernels.arrays import Bools, Codes, owners_of, ranges
 from radiofix.methods.fingerprinting import scans_of
-from radiofix.methods.protocol import Manner, Method
+from radiofix.methods.protocol import Method
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.walkable import Walkable
 from radiofix.tracker.anchor_status import activity_of, in_hindsight
@@ -40,7 +41,7 @@ class Recorded:
 
     hmm: Hmm
     away_after_s: float
-    manner: Manner = Manner.CONTINUOUS
+    has_own_times: ClassVar[bool] = False
 
     def locate(
         self, readings: Readings, moments: Moments | None, odometer: Odometer | None
@@ -57,7 +58,7 @@ class Live:
     hmm: Hmm
     stays: Stays
     lag_s: float
-    manner: Manner = Manner.CONTINUOUS
+    has_own_times: ClassVar[bool] = False
 
     def methods(self, questions: Iterable[Question]) -> Iterator[Method]:
         found = replayed(self.hmm, self.stays, questions, self.lag_s)
@@ -69,7 +70,7 @@ class _Estimated:
     hmm: Hmm
     lag_s: float
     estimates: Estimates
-    manner: Manner = Manner.CONTINUOUS
+    has_own_times: ClassVar[bool] = False
 
     def locate(
         self, readings: Readings, moments: Moments | None, odometer: Odometer | None
@@ -87,7 +88,7 @@ class LoneScans:
     walks: Recorded | None
     walkable: Walkable | None
     p: Parameters
-    manner: Manner = Manner.CONTINUOUS
+    has_own_times: ClassVar[bool] = False
 
     def locate(
         self, readings: Readings, moments: Moments | None, odometer: Odometer | None
@@ -96,20 +97,16 @@ class LoneScans:
         alone, sizes, count = stands_alone(readings), np.diff(moments.starts), len(moments.time)
         fixes = Fixes.of(moments, np.empty((count, 2)), np.empty(count, np.int32))
         for stays in filter(len, (np.flatnonzero(alone), np.flatnonzero(~alone))):
-            own, asked = (
-                readings.where(np.isin(owners_of(readings.starts), stays)),
-                moments.of_stays(stays),
-            )
+            own = readings.where(np.isin(owners_of(readings.starts), stays))
+            asked = moments.of_stays(stays)
             if self.walks and not alone[stays[0]]:
                 found = self.walks.locate(own, asked, odometer)
             else:
                 found = self._each_alone(own, asked)
             rows = ranges(moments.starts[stays], sizes[stays])
-            fixes.xy[rows], fixes.floor[rows], fixes.radius[rows] = (
-                found.xy,
-                found.floor,
-                found.radius,
-            )
+            fixes.xy[rows] = found.xy
+            fixes.floor[rows] = found.floor
+            fixes.radius[rows] = found.radius
         return fixes
 
     def _each_alone(self, readings: Readings, moments: Moments) -> Fixes:

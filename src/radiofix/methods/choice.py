@@ -15,9 +15,8 @@ from radiofix.lateration.centroid import weighted_centroid
 from radiofix.lateration.resampling import fit_gp
 from radiofix.methods.bayes import Live, LoneScans, Recorded, stands_alone, taught, watched
 from radiofix.methods.fingerprinting import PerScan, floors_in
-from radiofix.methods.gp import Resampled
+from radiofix.methods.lateration import PerPacket, Resampled, lateration_solver
 from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
-from radiofix.methods.per_packet import PerPacket, lateration_solver
 from radiofix.methods.protocol import Method
 from radiofix.site.layout import Layout
 from radiofix.site.walkable import Walkable

@@ -1,6 +1,7 @@
 """Methods that need only a survey: k-NN and the two forests."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from radiofix.fingerprints.forest import SingleForest
 from radiofix.fingerprints.neighbours import WeightedNeighbours
 from radiofix.fingerprints.survey_map import SurveyMap
 from radiofix.kernels.arrays import Codes, Floats, Ints, owners_of, starts_of
-from radiofix.methods.protocol import Manner
 from radiofix.methods.smoothing import nearest_fix
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.layout import Layout
@@ -57,16 +57,14 @@ class PerScan:
     survey: SurveyMap
     floors: Codes
     live: bool
-    manner: Manner = Manner.PER_PACKET
+    has_own_times: ClassVar[bool] = True
 
     def locate(
         self, readings: Readings, moments: Moments | None, odometer: Odometer | None
     ) -> Fixes:
         ticks, scans = scans_of(readings)
-        stay, rows = (
-            owners_of(ticks.stays),
-            _whole_scans(ticks, scans, self.survey.fingerprints.scans),
-        )
+        stay = owners_of(ticks.stays)
+        rows = _whole_scans(ticks, scans, self.survey.fingerprints.scans)
         starts = starts_of(np.bincount(stay[rows], minlength=len(readings.device)))
         # Live, a scan is whole only when its second is over.
         time = ticks.time[rows] if self.live else readings.time[tick_edges(readings)[1:] - 1][rows]

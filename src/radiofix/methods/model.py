@@ -74,10 +74,8 @@ class Model:
         anchors, floors = len(self.site.anchors), len(self.site.floor_ids)
         if self.signal and len(self.signal.level_dbm) != anchors:
             raise ValueError("the signal model is for other anchors")
-        if self.radio_map and (len(self.radio_map.mean_db), self.radio_map.shape[0]) != (
-            anchors,
-            floors,
-        ):
+        known = self.radio_map
+        if known and (len(known.mean_db), known.shape[0]) != (anchors, floors):
             raise ValueError("the radio map is for other anchors or floors")
 
         for part in (self.forest, self.compound):
@@ -136,10 +134,8 @@ class Model:
         if self.survey and not (self.signal and site.anchors):
             return replace(self, site=site, signal=None, radio_map=None)
         old, new = Layout.of(self.site), Layout.of(site)
-        anchor, floor = (
-            _indices(new.anchor_ids, old.anchor_ids),
-            _indices(new.floor_ids, old.floor_ids),
-        )
+        anchor = _indices(new.anchor_ids, old.anchor_ids)
+        floor = _indices(new.floor_ids, old.floor_ids)
         if len(old.floor_ids) == len(new.floor_ids) == 1:
             floor[0] = 0
         moved = [

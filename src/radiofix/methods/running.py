@@ -16,7 +16,7 @@ from radiofix.errors import log
 from radiofix.kernels.arrays import Ints, starts_of
 from radiofix.lateration.post_filters import Smoother
 from radiofix.methods.bayes import Live
-from radiofix.methods.protocol import Manner, Method
+from radiofix.methods.protocol import Method
 from radiofix.methods.smoothing import smoothed
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.zones import ZoneMap, no_history, with_zones
@@ -44,17 +44,17 @@ class Answer(NamedTuple):
     fixes: Fixes
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Locator:
     """Answers at the asked moments, else at each interval, else at the method's own times."""
 
     smoother: Smoother | None
     interval_s: float | None
-    manner: Manner
+    has_own_times: bool
 
     def rows(self, shard: Shard) -> Ints:
         """Return about how many rows each stay takes, beside any that are asked for."""
-        if self.interval_s or self.manner is not Manner.PER_PACKET:
+        if self.interval_s or not self.has_own_times:
             return shard.presence.counts(self.interval_s or DEFAULT_INTERVAL_S)
         return np.zeros(len(shard.readings.device), np.int64)
 
@@ -63,7 +63,7 @@ class Locator:
         readings, presence = task.shard.readings, task.shard.presence
         wanted = presence.every(self.interval_s) if self.interval_s else task.asked
         own = None if self.smoother else wanted
-        if own is None and self.manner is not Manner.PER_PACKET:
+        if own is None and not self.has_own_times:
             span = presence.covering(readings) if self.smoother else presence
             own = span.every(DEFAULT_INTERVAL_S)
         return own, wanted
@@ -128,9 +128,7 @@ class Run:
             for span in shards(readings.starts + starts_of(rows)):
                 shard = group.stays(span)
                 names = shard.readings.device_ids
-                asked, own = (
-                    self.asked.during(shard.presence, shard.readings.stay_devices)
-                    if self.asked
-                    else (None, None)
-                )
+                asked = own = None
+                if self.asked:
+                    asked, own = self.asked.during(shard.presence, shard.readings.stay_devices)
                 yield Task(shard, asked, self.odometer and self.odometer.narrowed(names)), own

@@ -72,17 +72,12 @@ class Odometer:
         recorded[own[own >= 0]] = steps.recorded[own >= 0]
         device = own[steps.device.codes]
         order = np.argsort(device, kind="stable")
-        moved = (
-            steps.east_north[order]
-            @ (1, 1j)
-            * stride.scale
-            * np.exp(-1j * math.radians(stride.north_deg))
-        )
+        turn = np.exp(-1j * math.radians(stride.north_deg))
+        moved = steps.east_north[order] @ (1, 1j) * stride.scale * turn
         blind = np.isnan(moved)
         moved[blind] = 0
-        total = np.vstack((np.zeros(3), np.column_stack((moved.real, moved.imag, blind)))).cumsum(
-            axis=0
-        )
+        rows = np.column_stack((moved.real, moved.imag, blind))
+        total = np.vstack((np.zeros(3), rows)).cumsum(axis=0)
         codes = {name: code for code, name in enumerate(device_ids)}
         if steps.sampled or not live:
             return cls(device[order], steps.time[order], total, recorded, codes)

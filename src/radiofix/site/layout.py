@@ -50,16 +50,12 @@ class Layout:
                 "The site has no anchors. Give each one an id, x and y, or calibrate on a survey."
             )
         floor_ids, surveyed_floor = _floors(site, places[1] if places else Labels.empty(0))
-        surveyed_xy, elevation = (
-            places[0] if places else np.empty((0, 2)),
-            _elevations(site, floor_ids),
-        )
+        surveyed_xy = places[0] if places else np.empty((0, 2))
+        elevation = _elevations(site, floor_ids)
         floor = np.array([floor_ids.index(a.floor or floor_ids[0]) for a in site.anchors], np.int32)
         xyz = np.array([(a.x, a.y, ANCHOR_HEIGHT_M if a.z is None else a.z) for a in site.anchors])
-        xyz, height = (
-            xyz.reshape(-1, 3),
-            DEVICE_HEIGHT_M if site.device_height is None else site.device_height,
-        )
+        xyz = xyz.reshape(-1, 3)
+        height = DEVICE_HEIGHT_M if site.device_height is None else site.device_height
         spacing = usual_spacing_m(xyz[:, :2] if site.anchors else surveyed_xy)
         anchor_height = np.median(np.abs(xyz[:, 2])) if site.anchors else 0.0
         _require_metres(spacing if site.anchors else 1.0, max(abs(height), anchor_height))

@@ -102,11 +102,9 @@ def _follow(
                 rate = min(away_m / sigma_m, _MOST_A_SECOND) - _SLACK
                 state[_EVIDENCE] = max(state[_EVIDENCE] + rate * (time[k] - state[_TIME]), 0.0)
             if floor[k] != state[_FLOOR] or state[_EVIDENCE] >= _EVIDENCE_TO_LEAVE:
-                state[_ZONE], state[_FLOOR], state[_EVIDENCE] = (
-                    _zone_at(zones, floor[k], x, y),
-                    floor[k],
-                    0,
-                )
+                state[_ZONE] = _zone_at(zones, floor[k], x, y)
+                state[_FLOOR] = floor[k]
+                state[_EVIDENCE] = 0
             found[k], state[_TIME] = state[_ZONE], time[k]
     return found
 

@@ -47,10 +47,8 @@ def activity_of(batches: Iterable[Readings], anchors: int) -> tuple[Ints, Single
         if len(more := np.union1d(epochs, epoch[opens])) > len(epochs):
             known, activity = activity, no_activity(len(more), anchors)
             activity[np.searchsorted(more, epochs)], epochs = known, more
-        rows, starts = (
-            np.searchsorted(epochs, epoch[opens]),
-            np.append(edges[opens], len(readings.time)),
-        )
+        rows = np.searchsorted(epochs, epoch[opens])
+        starts = np.append(edges[opens], len(readings.time))
         add_activity(activity, rows, starts, readings.anchor, readings.rssi, np.empty(0))
     return epochs, activity
 
@@ -114,10 +112,8 @@ class AnchorWatch:
         silent = np.where(self._missed >= p.missed_to_ignore, SILENT, WORKING)
         self.status = np.where(stuck, STUCK, silent).astype(np.int8)
         offered = np.minimum(around, self._heard_farther_off(count, high))
-        self._taken, self._offered = (
-            self._taken + np.minimum(count, offered),
-            self._offered + offered * heard,
-        )
+        self._taken = self._taken + np.minimum(count, offered)
+        self._offered = self._offered + offered * heard
         self._due = np.where(heard, 0, self._due + offered * self._taken / self._offered)
         self.faults = self.status * (stuck | (self._due >= p.due_to_name))
         for a in set(np.flatnonzero(self.faults).tolist()) - self._named:

@@ -103,10 +103,8 @@ class Observations(NamedTuple):
             starts = starts_of(np.concatenate([np.diff(part) for part in edges]))
             return [starts, *map(np.concatenate, columns)]
 
-        ticks, kinds = (
-            [part.ticks for part in parts],
-            zip(*(p.evidence for p in parts), strict=True),
-        )
+        ticks = [part.ticks for part in parts]
+        kinds = zip(*(p.evidence for p in parts), strict=True)
         evidence = tuple(Evidence._make(end_to_end(kind)) for kind in kinds)
         return cls(Ticks._make(end_to_end(ticks)), evidence)
 
@@ -130,10 +128,8 @@ class Observations(NamedTuple):
         recorded = np.ceil(odometer.recorded[device])
         begin, end = np.fmax(np.ceil(begin), recorded[:, 0]), np.minimum(end, recorded[:, 1])
         sizes = np.nan_to_num(end - begin + 1).clip(0).astype(np.int64)
-        stay, time = (
-            owners_of(starts_of(sizes)),
-            ranges(begin.astype(np.int64), sizes).astype(float),
-        )
+        stay = owners_of(starts_of(sizes))
+        time = ranges(begin.astype(np.int64), sizes).astype(float)
         silent = odometer.knows(device[stay], time - 1, time)
         silent &= ~np.isin(stay + 1j * time, self.stay + 1j * self.ticks.time)
         stay, time = np.append(self.stay, stay[silent]), np.append(self.ticks.time, time[silent])

@@ -53,10 +53,8 @@ def replayed(
     windows, answers = Partitions[int, _Part](), Partitions[int, tuple[Ints, Floats]]()
     edges, spans = _window_edges(stays), list[_Span]()
     for bundle in _bundles(hmm, stays, questions, lag_s, spans):
-        stay, window = (
-            bundle.observations.stay,
-            np.searchsorted(edges, bundle.observations.ticks.time),
-        )
+        stay = bundle.observations.stay
+        window = np.searchsorted(edges, bundle.observations.ticks.time)
         for number, rows in _groups(window):
             own, part = np.unique(stay[rows]), bundle.observations.taken(rows, stay[rows])
             keys = [bundle.keys[i] for i in own.tolist()]
@@ -137,10 +135,8 @@ def _joined(parts: list[_Part]) -> _Part:
     """Put parts end to end. Pieces of one stay become one again."""
     ticks, evidence = Observations.joined([part.observations for part in parts])
     numbers = np.concatenate([part.numbers for part in parts])
-    keys, opens = (
-        [key for part in parts for key in part.keys],
-        np.flatnonzero(np.diff(numbers, prepend=-1)),
-    )
+    keys = [key for part in parts for key in part.keys]
+    opens = np.flatnonzero(np.diff(numbers, prepend=-1))
     observations = Observations(ticks._replace(stays=ticks.stays[np.append(opens, -1)]), evidence)
     return _Part(observations, numbers[opens], [keys[i] for i in opens.tolist()])
 

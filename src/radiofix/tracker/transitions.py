@@ -242,10 +242,8 @@ def _back_by_gaits(
         for gait in range(MOVING):
             total = f32(0)
             for tap in range(2):
-                row, chance = (
-                    later.row[gaits.hop[here, gait, tap]],
-                    gaits.hop_chance[here, gait, tap],
-                )
+                row = later.row[gaits.hop[here, gait, tap]]
+                chance = gaits.hop_chance[here, gait, tap]
                 if row >= 0:
                     total += later.mass[np.uint32(row), STILL + gait] * chance
             ahead[0, STILL + gait] = total

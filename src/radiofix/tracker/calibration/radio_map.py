@@ -110,10 +110,8 @@ class _Places:
         total, anchors = 0.0, self.noise.shape[1]
         for anchor in range(0, anchors, -(-anchors // _ANCHORS_TO_CHOOSE_BY)):
             rows = self.telling(anchor)
-            covariance, residual = (
-                self.covariance(anchor, rows, scale_m, share),
-                self.residual[rows, anchor],
-            )
+            covariance = self.covariance(anchor, rows, scale_m, share)
+            residual = self.residual[rows, anchor]
             total -= (
                 residual @ np.linalg.solve(covariance, residual) + np.linalg.slogdet(covariance)[1]
             )
@@ -131,11 +129,9 @@ def fit_radio_map(
     scale_m, share = max(
         product(_SCALES_M, _SMOOTH_SHARES), key=lambda k: places.log_likelihood(*k)
     )
-    smooth_db2, anchors, floors = (
-        places.shadow_db2 * share,
-        len(layout.anchor_ids),
-        len(layout.floor_ids),
-    )
+    smooth_db2 = places.shadow_db2 * share
+    anchors = len(layout.anchor_ids)
+    floors = len(layout.floor_ids)
     corner = layout.bounds[:, :2].min(axis=0)
     extent = layout.bounds[:, 2:].max(axis=0) - corner
     pitch_m = max(pitch_m, float(np.sqrt(extent.prod() * floors * anchors / MOST_VALUES)))
@@ -150,10 +146,8 @@ def fit_radio_map(
             continue
         covariance = places.covariance(anchor, known, scale_m, share)
         precision = np.linalg.inv(covariance).astype(np.float32)  # as the map is, and twice as fast
-        low, high = (
-            places.xy[known].min(axis=0) - 4 * scale_m,
-            places.xy[known].max(axis=0) + 4 * scale_m,
-        )
+        low = places.xy[known].min(axis=0) - 4 * scale_m
+        high = places.xy[known].max(axis=0) + 4 * scale_m
         reached = np.flatnonzero(((xy >= low) & (xy <= high)).all(axis=1))
         for spots in np.array_split(reached, len(reached) // _SPOTS_AT_ONCE + 1):
             cross = float(smooth_db2) * places.correlation(

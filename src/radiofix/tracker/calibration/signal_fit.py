@@ -50,9 +50,8 @@ def working_residuals(
     score = rate * slope / (width * (1 - rate * chance)) * visits.listening
     step = np.minimum(np.sqrt(variance), 1 / np.maximum(score, 1e-9))
     heard = visits.heard > 0
-    return np.where(heard, visits.level - expected, -step), np.where(
-        heard, 1 / variance, score / step
-    )
+    residual = np.where(heard, visits.level - expected, -step)
+    return residual, np.where(heard, 1 / variance, score / step)
 
 
 def fit_signal(
@@ -75,12 +74,9 @@ def fit_signal(
     loss, slabs = prior.terms(layout, visits.xy, visits.floor, p)
     heard = visits.heard > 0
     _, place, crowd = np.unique(visits.place, return_inverse=True, return_counts=True)
-    share = (
-        1 / crowd[place]
-    )  # PlacedLevels to one place share its shadows, so together they count once.
-    fading_db2 = _shrunk(
-        visits.scatter[:, 0].sum(), visits.scatter[:, 1].sum(), prior.fading_db2, p
-    )
+    share = 1 / crowd[place]  # Visits to one place share its shadows, so together they count once.
+    squares, freedom = visits.scatter.sum(axis=0)
+    fading_db2 = _shrunk(squares, freedom, prior.fading_db2, p)
     model = replace(start, fading_db2=max(fading_db2, p.least_noise_db2))
     judged = visits.power_db
     if surveyed:
@@ -118,9 +114,8 @@ def fit_signal(
             slab_db=max(prior.slab_db + change[2], p.least_slab_db),
         )
         residual = visits.level - model.expected_dbm(loss, slabs) - mapped.mean_db - power[:, None]
-        excess = (
-            residual**2 - model.fading_db2 / np.maximum(visits.readings, 1) - mapped.variance_db2
-        )
+        fading = model.fading_db2 / np.maximum(visits.readings, 1)
+        excess = residual**2 - fading - mapped.variance_db2
         freedom = share @ np.maximum(heard.sum(axis=1) - (1 if surveyed else 2), 0)
         shadow_db2 = _shrunk(share @ (excess * heard).sum(axis=1), freedom, prior.shadow_db2, p)
         model = replace(model, shadow_db2=max(shadow_db2, min(least_shadow_db2, prior.shadow_db2)))
@@ -195,9 +190,8 @@ def _with_hearing(
     """Set each anchor's threshold near the weakest that it reports, and the rate above those."""
     heard = visits.heard > 0
     counts = heard.sum(axis=0)
-    own = np.sort(visits.weakest, axis=0)[
-        (counts * p.threshold_quantile).astype(int), np.arange(len(counts))
-    ]
+    rank = (counts * p.threshold_quantile).astype(int)
+    own = np.sort(visits.weakest, axis=0)[rank, np.arange(len(counts))]
     # An anchor that only happened to get strong signals can be trusted to hear as others do.
     usual = np.quantile((visits.weakest - gain_db)[heard], p.threshold_quantile) + gain_db
     weakest = np.minimum(own, usual + np.where(counts >= _TO_KNOW_A_THRESHOLD, p.deafest_db, 0.0))

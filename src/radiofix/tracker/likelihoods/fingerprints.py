@@ -105,10 +105,8 @@ class Fingerprints:
         starts, place, mean, count = mean_by_anchor(
             edges[:-1], edges[1:], place, survey.weights(found).ravel(), len(survey.places.xy)
         )
-        weight, scan = (
-            mean * count / survey.crowding[place],
-            (np.cumsum(heard) - 1)[owners_of(starts)],
-        )
+        weight = mean * count / survey.crowding[place]
+        scan = (np.cumsum(heard) - 1)[owners_of(starts)]
         weight /= np.maximum(np.bincount(scan, weight), 1e-300)[scan]
         fullness = survey.fingerprints.scans.fullness_of(scans) / self.p.full_scan
         return Evidence(starts, place, weight, np.minimum(fullness, 1.0)[scan])

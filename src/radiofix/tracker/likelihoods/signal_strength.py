@@ -103,11 +103,9 @@ class SignalLikelihood(NamedTuple):
             for i in range(len(belief)):
                 weight = belief[i] * (cells.outside[i] == side)
                 shift = self.scratch[_POWER, i] - prior_db
-                total, mean, square = (
-                    total + weight,
-                    mean + weight * shift,
-                    square + weight * shift**2,
-                )
+                total = total + weight
+                mean = mean + weight * shift
+                square = square + weight * shift**2
             mean = mean / total if total else memory[_GUESS_DB + side] - prior_db
             memory[_POWER_DB + side] += gain * mean
             between_db2 += max(square - total * mean**2, 0)

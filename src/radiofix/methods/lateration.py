@@ -1,8 +1,9 @@
-"""Methods that place each packet by itself: lateration and the weighted centroid."""
+"""Methods that need only the anchors' positions: the centroid, lateration and its GP."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,13 +12,17 @@ from radiofix.data.packets import Packets
 from radiofix.data.readings import Readings
 from radiofix.errors import InputError
 from radiofix.kernels.arrays import Codes, Floats
+from radiofix.lateration.gp import ExponentialGP
 from radiofix.lateration.regression import PLAUSIBLE_EXPONENTS, PathLoss
+from radiofix.lateration.resampling import resample
 from radiofix.lateration.solver import laterate
-from radiofix.methods.protocol import Manner
 from radiofix.methods.smoothing import nearest_fix
 from radiofix.path_loss import FREE_SPACE_EXPONENT
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.layout import Layout
+
+_UNKNOWNS = 3  # x, y and the transmit power
+_JUST_UNDER = 0.99
 
 Solver = Callable[[Packets], tuple[Floats, Codes]]
 
@@ -27,7 +32,7 @@ class PerPacket:
     solve: Solver
     window_s: float
     live: bool
-    manner: Manner = Manner.PER_PACKET
+    has_own_times: ClassVar[bool] = True
 
     def locate(
         self, readings: Readings, moments: Moments | None, odometer: Odometer | None
@@ -57,3 +62,24 @@ def lateration_solver(
             own = path_loss.anchors.get(anchor, path_loss.site)
             exponents[i], gain_db[i] = own.exponent, own.power_dbm - path_loss.site.power_dbm
     return partial(laterate, layout=layout, exponent=exponents, gain_db=gain_db)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resampled:
+    """Laterates co-occurrences that are resampled from each link's Gaussian process."""
+
+    gp: ExponentialGP
+    solve: Solver
+    gate_db2: float | None
+    has_own_times: ClassVar[bool] = False
+
+    def locate(
+        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
+    ) -> Fixes:
+        assert moments is not None
+        # The paper gates at the noise variance. Where the signal varies less than that, such a
+        # gate passes every instant of any silence; this one never passes a lone reading.
+        gate_db2 = self.gate_db2 or _JUST_UNDER * self.gp.lone_variance_db2
+        samples = resample(readings, moments, self.gp, gate_db2)
+        packets = samples.packets(moments, fewest=min(_UNKNOWNS, len(readings.anchor_ids)))
+        return Fixes.of(moments, *self.solve(packets))
