@@ -60,7 +60,8 @@ def test_readings_become_positions_history_and_events_under_safe_names(service, 
         assert len(json.loads(next(events.iter_lines()).removeprefix("data: "))) == 3
     stored = service.table("readings")
     assert len(service.table("readings", **{"from": T0 + 10, "to": "2024-03-31T12:00:19Z"})) == 180
-    again = radiofix.track(stored, site=SITE, live=True).select("time", "device", "x", "y")
+    again = radiofix.track(stored, site=SITE, live=True, lag="10s")
+    wait_for(lambda: len(service.table("tracks")) >= len(again))
     assert len(again.join(service.table("tracks"), ["time", "device", "x", "y"])) == len(again)
 
     shown = [
@@ -221,7 +222,7 @@ def test_in_real_time_a_sparse_tag_heard_by_one_anchor_holds_its_place(service):
     assert later["radius"] > first["radius"]
 
 
-def test_the_office_walks_score_as_they_do_live(needs_data, tmp_path):
+def test_the_office_walks_score_as_they_do_with_a_lag(needs_data, tmp_path):
     needs_data("tetam")
     walks, truth = office.walks().sort("time"), office.walk_truth()
     site = office.site().model_copy(
@@ -232,6 +233,7 @@ def test_the_office_walks_score_as_they_do_live(needs_data, tmp_path):
         for part in walks.iter_slices(200):
             assert service.send(part).is_success
         wait_for(lambda: any(row["time"] >= walks["time"].max() - 1 for row in positions(service)))
+        wait_for(lambda: service.table("tracks")["time"].max() >= walks["time"].max() - 1)
         served = radiofix.score(service.table("tracks"), truth=truth)
-    filed = radiofix.score(radiofix.track(walks, site=site, live=True), truth=truth)
+    filed = radiofix.score(radiofix.track(walks, site=site, live=True, lag="10s"), truth=truth)
     assert served.mean == pytest.approx(filed.mean, rel=0.05)
