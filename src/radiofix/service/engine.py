@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -28,14 +28,14 @@ from radiofix.service.errors import Overloaded, StoreFailed
 from radiofix.service.real_time import RealTimeTracker
 from radiofix.service.store.database import Database
 from radiofix.service.store.folder import DataFolder
-from radiofix.service.store.history import READINGS, Store
-from radiofix.service.store.track_writer import TrackWriter
+from radiofix.service.store.history import READINGS, TRACKS, Store, TrackWriter, with_schema
 from radiofix.site.schema import Site
 
 MAX_BACKLOG = 1_000_000  # readings that are stored but not yet tracked
 MAX_UNPLACED, _UNPLACED_TO_LOG = 1000, 20
 _BEAT_S, _CHORES_EVERY_S, _CHECK_EVERY_S = 0.05, 60.0, 86_400.0
 _NODE_READINGS_TO_LEARN = 500
+_NO_ROWS = TRACKS.to_frame()
 
 
 class LiveSource(Protocol):
@@ -68,7 +68,7 @@ class Engine:
         self.positions: list[dict[str, Any]] = []  # replaced whole, so that readers need no lock
         self.last_heard: dict[str, float] = {}
         self.backlog = 0
-        self.sources: list[LiveSource] = []
+        self.sources, self._started = list[LiveSource](), ExitStack()
         self.tracker: RealTimeTracker | None = None  # until the site has anchors, or a survey
         self._ended_ids, self._ended_at = frozenset[str](), math.inf
         self._queue: queue.SimpleQueue[pl.DataFrame] = queue.SimpleQueue()
@@ -79,10 +79,9 @@ class Engine:
             threading.Thread(target=work, daemon=True) for work in (self._run, self._do_chores)
         ]
         with ExitStack() as opened:
-            self.folder = DataFolder(folder)
-            opened.callback(self.folder.close)
-            self._key, self._database = load_key(folder / "key"), Database(self.folder)
-            opened.callback(self._database.close)
+            self.folder = opened.enter_context(closing(DataFolder(folder)))
+            self._key = load_key(folder / "key")
+            self._database = opened.enter_context(closing(Database(self.folder)))
             self.store = Store(self._database, keep_s)
             self._tracks = TrackWriter(self._database, self.store)
             self.marks = Marks(self._database, self.store)
@@ -97,12 +96,11 @@ class Engine:
         self._checked.wait(1)  # A large store is checked while it is served.
         for source in self.sources:
             source.start()
+            self._started.callback(source.stop)
 
     def stop(self) -> None:
         """Track what is waiting, save what was learned, and let go of the data folder."""
-        for source in self.sources:
-            if source.is_alive():
-                source.stop()
+        self._started.close()
         self._stopping.set()
         with self._opened:
             for thread in filter(threading.Thread.is_alive, self._threads):
@@ -127,7 +125,7 @@ class Engine:
         try:
             with self._admitting:  # The day must not seem to go back between two requests.
                 public = self.names.public(rows["device"], self.clock.now())
-            rows = rows.with_columns(public).select(READINGS.names()).cast(READINGS)
+            rows = with_schema(rows.with_columns(public), READINGS)
             self.store.append("readings", rows)
         except BaseException:
             self._settle(rows, "readings_refused")
@@ -227,17 +225,18 @@ class Engine:
         usable = None if rows is None else self._usable(rows)
         if not (tracker := self.tracker):
             return
-        before, usable = tracker.final_until, usable if usable is not None and len(usable) else None
+        before, waiting = tracker.final_until, tracker.waiting
         if (ended := self.names.ended) is not self._ended_ids:
             self._ended_ids, self._ended_at = ended, before
-        final, new = self._current(tracker.step(usable, self.clock.now())), pl.DataFrame()
+        final, new = tracker.step(usable, self.clock.now()), _NO_ROWS
         if tracker.final_until != before:
             new = self._current(tracker.provisional())
             name = pl.col("device").replace_strict(
                 self.names.shown, default=None, return_dtype=pl.String
             )
             self.positions = new.filter(time=tracker.final_until).with_columns(name=name).to_dicts()
-        self._tracks.write(final, new, tracker.waiting)
+        if tracker.waiting != waiting:
+            self._tracks.write(self._current(final), tracker.waiting, new)
 
     def _current(self, rows: pl.DataFrame) -> pl.DataFrame:
         """End a pseudonym's track with its day. The rows until then may still be on their way."""
@@ -249,8 +248,8 @@ class Engine:
     def _finish_tracks(self) -> None:
         """A tracker that ends has no more hindsight to wait for."""
         with self._tracking, self._surviving():
-            if self.tracker:
-                self._tracks.write(self._current(self.tracker.finish()), pl.DataFrame(), (0, 0))
+            if tracker := self.tracker:
+                self._tracks.write(self._current(tracker.finish()), tracker.waiting, _NO_ROWS)
 
     def _usable(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Count what cannot be tracked. It is stored anyway."""

@@ -42,6 +42,11 @@ class RealTimeTracker(Tracker):
         """Return the rows since the last call as they stand now, without waiting for hindsight."""
         return self._table(*self._stream.immediate_rows())
 
+    def pause(self) -> pl.DataFrame:
+        rows = super().pause()
+        self._idle_since, self._paused_at = math.inf, self.final_until
+        return rows
+
     def finish(self) -> pl.DataFrame:
         """Return the remaining rows. Unlike `flush`, this follows no clock that is ahead."""
         return pl.concat([self.advance(self.stream_clock.front), self.pause()])
@@ -52,12 +57,11 @@ class RealTimeTracker(Tracker):
         if now - ran < self._host_offset - LATENESS_S:
             self._host_set_back = ran
         self._host_offset = now - ran
-        parts = [] if rows is None else [self._pushed(rows, now, ran)]
+        parts = [] if rows is None or rows.is_empty() else [self._pushed(rows, now, ran)]
         if self._offsets:
             parts.append(self.advance(self._expected(ran) - _PATIENCE_S))
         elif ran - self._idle_since > _PATIENCE_S:
             parts.append(self.pause())
-            self._idle_since, self._paused_at = math.inf, self.final_until
         return pl.concat(parts) if parts else self.advance(self.clock)
 
     def _pushed(self, rows: pl.DataFrame, now: float, ran: float) -> pl.DataFrame:

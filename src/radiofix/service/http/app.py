@@ -32,7 +32,7 @@ from radiofix.service.http.site_routes import site_routes
 from radiofix.service.http.status import metrics_of, status_of
 from radiofix.service.site_editing.served_site import ServedSite
 from radiofix.service.store.folder import DAMAGE_FILE
-from radiofix.service.store.history import READINGS, TRACKS, Kind, Store
+from radiofix.service.store.history import READINGS, TRACKS, Kind, Store, with_schema
 
 _STATIC = Path(__file__).parents[1] / "static"
 _STATUS = {InputError: 422, Overloaded: 429, StoreFailed: 507}
@@ -127,7 +127,7 @@ def create_app(
     async def healthz() -> dict[str, str]:
         if not engine.healthy:
             raise HTTPException(503, "Tracking has stopped. Readings are still stored.")
-        for name in (source.name for source in engine.sources if not source.is_alive()):
+        if name := next((each.name for each in engine.sources if not each.is_alive()), None):
             raise HTTPException(503, f"{name} readings are no longer stored. Restart the service.")
         if damage := engine.folder.damage():
             advice = f"The rest is served. Delete {DAMAGE_FILE} in the data folder to clear this."
@@ -158,9 +158,7 @@ def _csv(
     def text() -> Iterator[bytes]:
         yield f"{','.join(schema)}\n".encode()
         parts = store.read(kind, _seconds(first, -math.inf), _seconds(last, math.inf))
-        empty = schema.to_frame()
-        filled = (p if p.schema == schema else pl.concat([empty, p], how="diagonal") for p in parts)
-        for rows in gathered(filled, _ROWS_A_PART):
+        for rows in gathered((with_schema(part, schema) for part in parts), _ROWS_A_PART):
             write_table([rows], buffer := io.BytesIO())
             yield buffer.getvalue().partition(b"\n")[2]
 

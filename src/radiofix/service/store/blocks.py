@@ -27,7 +27,7 @@ _MAGIC, _HEAD = b"\x89rfx", struct.Struct(">4sI")
 _LOG_HEAD, _FRAME_HEAD = 32, struct.Struct(">4xI8s8x")
 # A block has a span for each such period that it has rows in, so a wild time widens no span.
 SPAN_S = 600
-_READINGS, _TRACK_ROWS, _TRACK_ROWS_A_DEVICE, _MOST_TRACK_ROWS = 1024, 4096, 100, 25_000
+_READING_ROWS, _TRACK_ROWS, _TRACK_ROWS_A_DEVICE, _MOST_TRACK_ROWS = 1024, 4096, 100, 25_000
 _SCHEMA = f"""
 PRAGMA page_size = {PAGE};
 PRAGMA auto_vacuum = FULL;
@@ -66,7 +66,7 @@ def unpacked(content: bytes) -> tuple[int, Block]:
 def full_size(kind: str, rows: pl.DataFrame) -> int:
     """The rows that fill a block: few, so that damage costs little, but enough to pack well."""
     if kind == "readings":
-        return _READINGS
+        return _READING_ROWS
     wanted = _TRACK_ROWS_A_DEVICE * rows["device"].n_unique()
     return min(max(_TRACK_ROWS, wanted), _MOST_TRACK_ROWS)
 

@@ -18,7 +18,7 @@ from radiofix.service.store.blocks import HISTORY, Block, blocks_of, full_size
 from radiofix.service.store.database import Database
 
 Kind = Literal["readings", "tracks"]
-# What is stored of each, and exported. A new column is empty in the rows that were stored before.
+# What is stored of each, and exported.
 READINGS = pl.Schema({"time": float, "device": str, "anchor": str, "rssi": float})
 TRACKS = pl.Schema(
     {"time": float, "device": str, "x": float, "y": float, "floor": str}
@@ -28,6 +28,7 @@ _MOST_SMALL_BLOCKS, _BLOCKS_A_DELETE = 16, 20
 _DAY_S = 86_400.0
 # When a row was stored, by the store's clock, and how far ahead of that the host's clock was.
 _STAMPS = ("stored", "host_ahead")
+_PROVISIONAL = "provisional tracks"
 
 
 class Store:
@@ -124,6 +125,13 @@ class Store:
         return HostClock.at(newest.rows["stored"][-1]) if newest else None
 
 
+def with_schema(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Return just those columns. One that a source or an older block lacks is empty."""
+    if rows.schema == schema:
+        return rows
+    return pl.concat([schema.to_frame(), rows], how="diagonal_relaxed").select(schema.names())
+
+
 def _recent(rows: pl.DataFrame, oldest: float, now: float) -> pl.DataFrame:
     """After a long stop the store's clock is behind for a while. Then the host's was right."""
     stored, by_host = pl.col("stored"), pl.col("stored") + pl.col("host_ahead")
@@ -132,3 +140,46 @@ def _recent(rows: pl.DataFrame, oldest: float, now: float) -> pl.DataFrame:
         stored=pl.when(was_behind).then(by_host).otherwise(stored),
         host_ahead=pl.when(was_behind).then(0.0).otherwise("host_ahead"),
     ).filter(stored >= oldest)
+
+
+class TrackWriter:
+    """Stores a tracker's rows: each once, and none lost while it waits for hindsight.
+
+    A provisional row is on disk, outside the history, until its final one has been stored.
+    """
+
+    def __init__(self, database: Database, store: Store) -> None:
+        self._db, self._store = database, store
+        self._last_times: dict[int, float] = {}  # of the provisional blocks
+        self._may_repeat = True
+
+    def take_over(self) -> None:
+        """Begin a new tracker's rows. What a killed one left provisional becomes history."""
+        self._last_times, self._may_repeat = {}, True
+        if left := self._db.all_of(_PROVISIONAL):
+            self._append(pl.concat([block.rows for block in left.values()], how="diagonal"))
+            self._may_repeat = True
+            self._db.write([], left)
+
+    def write(self, final: pl.DataFrame, waiting: tuple[float, float], new: pl.DataFrame) -> None:
+        """Store final rows, and new provisional ones. Only rows of the `waiting` times are left."""
+        self._append(final)
+        after, until = waiting
+        done = [number for number, last in self._last_times.items() if not after < last <= until]
+        is_waiting = len(new) and after < until
+        blocks = [Block(_PROVISIONAL, self._store.stamped(new), {})] if is_waiting else []
+        if blocks or done:
+            numbers = self._db.write(blocks, done)
+            self._last_times = {n: last for n, last in self._last_times.items() if n not in done}
+            self._last_times |= dict.fromkeys(numbers, until)
+
+    def _append(self, rows: pl.DataFrame) -> None:
+        """A tracker may begin before the last one ended. Look for repeats until it is past that."""
+        if self._may_repeat and len(rows):
+            times = rows["time"].to_numpy()
+            stored = list(self._store.read("tracks", times.min(), times.max()))
+            self._may_repeat = bool(stored)
+            for part in stored:
+                rows = rows.join(part, ["time", "device"], "anti", maintain_order="left")
+        if len(rows):
+            self._store.append("tracks", rows)
