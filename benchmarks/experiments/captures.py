@@ -11,7 +11,7 @@ from benchmarks.datasets.archives import folder_of
 from benchmarks.tables import Table
 from radiofix.clocks.estimation import estimate_clocks
 from radiofix.io.captures import frames
-from radiofix.io.captures.pcap import Container
+from radiofix.io.captures.pcap import PcapReader
 from radiofix.simulation.scenario import Simulation
 from tests.io.capture_writer import EPOCH_S, as_captures, read_captures
 
@@ -20,7 +20,7 @@ _LISTING = ".tshark.tsv"
 
 def _decoded(path: Path) -> tuple[np.ndarray, frames.Frames]:
     content = path.read_bytes()
-    container = next(Container(path.name).places([content]))
+    container = next(PcapReader(path.name).frames([content]))
     return container.time, frames.decode(container.content, container.start, container.size)
 
 

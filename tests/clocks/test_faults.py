@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import radiofix
 from radiofix.clocks.host import HostClock
-from radiofix.io.captures.pcap import Container
+from radiofix.io.captures.pcap import PcapReader
 from radiofix.service.real_time import RealTimeTracker
 from tests.scenes import heard, site_of
 
@@ -203,7 +203,7 @@ def test_six_real_days_of_two_sniffers_stay_where_they_are(needs_data, tmp_path,
         copy = tmp_path / naming.format(sniffer=sniffer, date=path.name.split("_")[1])
         copy.parent.mkdir(exist_ok=True)
         shutil.copy(path, copy)
-        times += [places.time for places in Container(path.name).places([path.read_bytes()])]
+        times += [places.time for places in PcapReader(path.name).frames([path.read_bytes()])]
     site = site and site_of({name: (10 * i, 4) for i, name in enumerate(site)})
     found, stamped = radiofix.convert(tmp_path, site=site)["time"], np.sort(np.concatenate(times))
     assert len(found) > 0.99 * len(stamped)

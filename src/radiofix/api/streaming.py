@@ -11,8 +11,8 @@ from radiofix.api.inputs import ModelSource, SiteSource, model_from
 from radiofix.api.walking import read_steps
 from radiofix.batch.recording import warn_of_repeats
 from radiofix.batch.rows import Rows
-from radiofix.clocks.stream import Arrival, StreamClock
-from radiofix.clocks.voting import NEVER_SET_S
+from radiofix.clocks.estimation import NEVER_SET_S
+from radiofix.clocks.stream_clock import Arrival, StreamClock
 from radiofix.data.durations import Duration, lag_seconds, seconds
 from radiofix.data.fixes import OUTSIDE, Fixes
 from radiofix.data.presence import AWAY_AFTER_S, multiple_from, multiple_until

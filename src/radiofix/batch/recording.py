@@ -49,20 +49,20 @@ class Recording:
     @classmethod
     def of(cls, batches: Iterable[Readings], *, dated: bool, rows: int = 0) -> Self:
         """Keep one batch or more, of about `rows` in all. The first stays in memory."""
-        spool, kept, tallies, glimpses = Spool(), list[Callable[[], Readings]](), [], []
+        spool, kept, tallies, samples = Spool(), list[Callable[[], Readings]](), [], []
         for readings in batches:
             size = len(readings.time)
             kept.append(spool.put(readings, rows=size if kept else 0))
             tallies.append(_heard(readings))
             share = math.ceil(_SAMPLE * size / max(rows, size, 1))
-            glimpses.append(readings.sample(share, _SAMPLE_EXCERPT) if size else readings)
+            samples.append(readings.sample(share, _SAMPLE_EXCERPT) if size else readings)
         count, first, last = np.swapaxes(tallies, 0, 1)
         return cls(
             batches=tuple(kept),
             anchor_ids=readings.anchor_ids,
             dated=dated,
             heard=np.array([count.sum(axis=0), first.min(axis=0), last.max(axis=0)]),
-            sample=Readings.joined(glimpses),
+            sample=Readings.joined(samples),
         )
 
     def __iter__(self) -> Iterator[Readings]:

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import IO, Any, Generic, TypeVar
@@ -16,6 +16,21 @@ Key = TypeVar("Key")
 Item = TypeVar("Item")
 
 ROWS_IN_MEMORY = 4_000_000
+
+
+def in_groups(
+    items: Iterable[Item], rows: float, size: Callable[[Item], int]
+) -> Iterator[list[Item]]:
+    """Gather consecutive items, until each group but the last has at least so many rows."""
+    group, held = list[Item](), 0
+    for item in items:
+        if held >= rows:
+            yield group
+            group, held = [], 0
+        group.append(item)
+        held += size(item)
+    if group:
+        yield group
 
 
 class Spool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from radiofix.batch.spill import Partitions
+from radiofix.batch.spill import Partitions, in_groups
 from radiofix.data.ids import Labels, id_key
 from radiofix.data.positions import Positions
 from radiofix.kernels.arrays import group_by
@@ -36,14 +36,9 @@ class Tracks:
     def __iter__(self) -> Iterator[Positions]:
         if self._only:
             yield self._only
-        group: list[Positions] = []
-        for count, partition in enumerate(sorted(self._partitions.rows), start=1):
-            group += self._partitions[partition]
-            if sum(len(part.time) for part in group) >= GROUP_ROWS or count == len(
-                self._partitions.rows
-            ):
-                yield Positions.joined(group)
-                group = []
+        rows = self._partitions.rows
+        for keys in in_groups(sorted(rows), _READINGS_A_ROW * GROUP_ROWS, rows.__getitem__):
+            yield Positions.joined([part for key in keys for part in self._partitions[key]])
 
     def around(self, device: str) -> Positions:
         """Return some devices, among which is the given one if it is anywhere."""

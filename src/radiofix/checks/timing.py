@@ -4,9 +4,8 @@ import numpy as np
 
 from radiofix.batch.recording import Recording
 from radiofix.checks.findings import Finding, Kind, duration
-from radiofix.clocks.alignment import FAR_S, clocks_of, corrected, without_strays
+from radiofix.clocks.alignment import FAR_S, clocks_of, corrected, reached_by_two, without_strays
 from radiofix.clocks.estimation import NOTABLE_S
-from radiofix.clocks.voting import reached_by_two
 from radiofix.errors import counted
 from radiofix.kernels.arrays import Floats
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from radiofix.batch.recording import Recording
 from radiofix.batch.rows import Rows
-from radiofix.clocks.estimation import Clocks, estimate_clocks
+from radiofix.clocks.estimation import NEVER_SET_S, Clocks, estimate_clocks
 from radiofix.clocks.matches import drawn_from
-from radiofix.clocks.voting import NEVER_SET_S, reached_by_two
 from radiofix.data.readings import NO_PACKET
 from radiofix.errors import counted, log
 from radiofix.kernels.arrays import Bools, Codes, Floats, Ints, owners_of
@@ -37,7 +36,7 @@ def without_strays(
     recording: Recording, tell: Callable[[tuple[str, ...], int, float], None]
 ) -> Recording:
     """Set aside what lies far from all else. `tell` gets whose, how many, and how far ahead."""
-    while stray := first_stray(recording):
+    while stray := _first_stray(recording):
         before, recording = recording.count, recording.changed(stray.left_out_of)
         tell(
             tuple(compress(recording.anchor_ids, stray.anchors)),
@@ -52,6 +51,11 @@ def warn_of_strays(anchors: tuple[str, ...], count: int, ahead_s: float) -> None
         f"Set aside {counted(count, 'reading')} of {', '.join(map(repr, anchors))}, which lie far "
         f"{'after' if ahead_s > 0 else 'before'} all the others. Check the clock."
     )
+
+
+def reached_by_two(latest: Floats) -> float:
+    """Return the time that two clocks have reached, given each one's latest."""
+    return float(np.sort(latest)[-2:][0])
 
 
 def _may_disagree(recording: Recording) -> bool:
@@ -92,7 +96,7 @@ def _numbered(recording: Recording) -> Iterator[tuple[Floats, Ints, Codes, Ints]
         numbered, last = first + len(batch.device_ids), batch.device_ids[-1]
 
 
-class Stray(NamedTuple):
+class StrayReadings(NamedTuple):
     """Some anchors' readings between two times, which lie `off_s` from the rest."""
 
     anchors: Bools
@@ -108,12 +112,12 @@ class Stray(NamedTuple):
         return rows.where(~self.holds(rows.time, rows.anchor))
 
 
-def first_stray(recording: Recording) -> Stray | None:
+def _first_stray(recording: Recording) -> StrayReadings | None:
     """Return a stretch of readings that a wrong clock explains, and another recording does not."""
     return next(_tails(recording), None) or _never_set(recording)
 
 
-def _tails(recording: Recording) -> Iterator[Stray]:
+def _tails(recording: Recording) -> Iterator[StrayReadings]:
     """Find what one anchor has far beyond the span that two anchors cover."""
     count, first, last = recording.heard
     begin, end = -reached_by_two(-first), reached_by_two(last)
@@ -134,20 +138,22 @@ def _tails(recording: Recording) -> Iterator[Stray]:
             continue
         tail = beyond[gaps.argmax() + 1 :]
         since, until = sorted([sign * (tail[0] - _MINUTE_S), sign * math.inf])
-        stray = Stray(anchors, since, until, sign * (tail[0] - edge + (end - begin) * (not within)))
+        stray = StrayReadings(
+            anchors, since, until, sign * (tail[0] - edge + (end - begin) * (not within))
+        )
         # What it stamped wrongly is missing from its own record.
         missing = (end - begin) / _MINUTE_S + 3 - within
         if missing >= _ALIKE * len(tail) and _is_of_the_same_devices(recording, stray):
             yield stray
 
 
-def _never_set(recording: Recording) -> Stray | None:
+def _never_set(recording: Recording) -> StrayReadings | None:
     """Find readings that count from 1970, as after a reboot, beside dated ones."""
     _, first, last = recording.heard
     unset, dated = first < NEVER_SET_S / 2, last > NEVER_SET_S
     if not (unset.any() and dated.any()):
         return None
-    stray = Stray(unset, -math.inf, NEVER_SET_S / 2, first.min() - last.max())
+    stray = StrayReadings(unset, -math.inf, NEVER_SET_S / 2, first.min() - last.max())
     count = sum(int(stray.holds(batch.time, batch.anchor).sum()) for batch in recording)
     outweighed = 2 * count < recording.count or not (unset & dated).any()
     if outweighed and (unset.sum() == 1 or _is_of_the_same_devices(recording, stray)):
@@ -162,7 +168,7 @@ def _minutes_of(recording: Recording, anchors: Bools) -> Floats:
     return np.asarray(np.unique(np.concatenate(list(own))) * _MINUTE_S)
 
 
-def _is_of_the_same_devices(recording: Recording, stray: Stray) -> bool:
+def _is_of_the_same_devices(recording: Recording, stray: StrayReadings) -> bool:
     """Whether most of its devices are heard on the common clock too. Another day has others."""
     strayed = both = 0
     for batch in recording:

@@ -11,11 +11,11 @@ from itertools import pairwise
 import numpy as np
 
 from radiofix.clocks.matches import NEAR_S, Matches, link_clocks, shared_packets
-from radiofix.clocks.voting import NEVER_SET_S
 from radiofix.errors import counted, log
 from radiofix.kernels.arrays import Bools, Codes, Floats, Ints
 
 NOTABLE_S = 1.0
+NEVER_SET_S = 1e9  # A clock before 2001, beside one after it, has counted from 1970.
 _USUAL_DRIFT, _LARGEST_DRIFT = 1e-4, 1e-2
 _SCALES_S = 2.0 * 0.4 ** np.arange(9)
 _ONE_PACKET_S = 0.1

@@ -4,8 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from radiofix.clocks.voting import CONFIRM_AFTER_S
-
+CONFIRM_AFTER_S = 3.0  # how long a step of any clock must last before it is believed
 _SLEW_S = 0.25  # A smaller difference is NTP's steering, and is followed at once.
 
 

@@ -61,19 +61,13 @@ class Positions(Times):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        floor = Labels.joined([part.floor or Labels.empty(len(part.time)) for part in parts])
-
         def optional(name: str) -> Floats | None:
-            columns = [getattr(part, name) for part in parts]
-            if all(column is None for column in columns):
+            own = [(getattr(part, name), len(part.time)) for part in parts]
+            if all(column is None for column, _ in own):
                 return None
-            return np.concatenate(
-                [
-                    np.full(len(part.time), np.nan) if column is None else column
-                    for part, column in zip(parts, columns, strict=True)
-                ]
-            )
+            return np.concatenate([np.full(n, np.nan) if c is None else c for c, n in own])
 
+        floor = Labels.joined([part.floor or Labels.empty(len(part.time)) for part in parts])
         return replace(
             super(Positions, cls).joined(parts),  # A dataclass with slots has no bare super().
             xy=np.concatenate([part.xy for part in parts]),

@@ -45,7 +45,7 @@ class File:
         self._unpacked, self._text = 0, b""
         self.content = self._read(self._file.read, HEAD_BYTES)
         self.has_more = len(self.content) == HEAD_BYTES
-        self.is_plain = not self._packed and self.path.is_file()  # A library can open it by name.
+        self.is_plain = not (piped or self._packed) and self.path.is_file()  # Others can open it.
 
     def whole(self) -> bytes:
         parts = []

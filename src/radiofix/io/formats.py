@@ -1,10 +1,11 @@
 """The one way in: what a path, a pipe or a data frame is, and its table in parts.
 
-To add a format, write its reader and give it a line in `FORMATS`.
+To add a format of table, write its reader and give it a line in `FORMATS`.
 """
 
 import math
 import mimetypes
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple, NoReturn, cast
 import polars as pl
 
 from radiofix.batch.parallel import PARTS_AHEAD, in_parallel
+from radiofix.batch.spill import in_groups
 from radiofix.errors import InputError, counted, log
 from radiofix.io.captures.pcap import SIGNATURES
 from radiofix.io.captures.reader import Captures
@@ -42,6 +44,9 @@ class Format(NamedTuple):
     kinds: Collection[str] = ()  # the only kinds of table that it is tried for, if not for all
     # Of a phone's recording: whether it has "motion" or "truth" beside its readings.
     brings: Callable[[Path, str], bool] | None = None
+
+    def serves(self, kind: str) -> bool:
+        return not self.kinds or kind in self.kinds
 
     def parts(self, file: File, schema: Schema) -> Iterable[Part]:
         read = self.read or readers.read_delimited  # which will say why this is no table
@@ -97,7 +102,7 @@ FORMATS = (  # The first that recognises a file reads it.
 
 def format_of(file: File, kind: str) -> Format:
     """Decide what a file is, given the kind of table that is wanted of it."""
-    return next(f for f in FORMATS if (not f.kinds or kind in f.kinds) and f.recognises(file))
+    return next(f for f in FORMATS if f.serves(kind) and f.recognises(file))
 
 
 @dataclass(slots=True)
@@ -109,7 +114,7 @@ class Input(PathLike[str]):
 
     @classmethod
     def of(cls, path: FilePath) -> "Input":
-        return path if isinstance(path, Input) else cls(str(path))
+        return path if isinstance(path, Input) else cls(os.fspath(path))
 
     def __fspath__(self) -> str:
         return self.path
@@ -123,7 +128,8 @@ class Input(PathLike[str]):
     @contextmanager
     def opened(self, kind: str) -> Iterator[tuple[File, Format]]:
         with opened(self.path) as file:
-            self.format = self.format or format_of(file, kind)
+            if not (self.format and self.format.serves(kind)):
+                self.format = format_of(file, kind)
             yield file, self.format
 
 
@@ -206,15 +212,15 @@ def read_table(source: Source, schema: Schema) -> Table:
 
 def tables_of(parts: Iterable[Part], rows: float = math.inf) -> Iterator[Table]:
     """Parse parts into tables of about so many rows, and log what is left out."""
-    waiting, ledger = list[Table](), Ledger()
-    for table in in_parallel(lambda part: part(), parts, ahead=PARTS_AHEAD):
-        if sum(map(len, waiting)) >= rows:
-            yield Table.joined(waiting)
-            waiting = []
-        waiting.append(table)
-        ledger.add(table.settled())
-    ledger.close()
-    yield Table.joined(waiting)
+
+    def parsed() -> Iterator[Table]:
+        ledger = Ledger()
+        for table in in_parallel(lambda part: part(), parts, ahead=PARTS_AHEAD):
+            ledger.add(table.settled())
+            yield table
+        ledger.close()
+
+    return map(Table.joined, in_groups(parsed(), rows, len))
 
 
 def _as_polars(source: Any, schema: Schema) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from radiofix.batch.spill import in_groups
 from radiofix.errors import InputError
 from radiofix.io.drafts import draft_beside
 from radiofix.io.files import FilePath
@@ -92,15 +93,7 @@ def deliver(parts: Iterable[pl.DataFrame], output: Output | None) -> pl.DataFram
 
 
 def gathered(parts: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    """Join small parts until each but the last has at least so many rows."""
-    waiting: list[pl.DataFrame] = []
-    for part in parts:
-        waiting.append(part)
-        if sum(map(len, waiting)) >= rows:
-            yield pl.concat(waiting)
-            waiting = []
-    if waiting:
-        yield pl.concat(waiting)
+    return (pl.concat(group) for group in in_groups(parts, rows, len))
 
 
 def _write_parquet(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:

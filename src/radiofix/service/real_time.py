@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from radiofix.api.streaming import Tracker
-from radiofix.clocks.stream import Arrival
+from radiofix.clocks.stream_clock import Arrival
 from radiofix.methods.model import Model
 from radiofix.site.schema import Site
 

@@ -150,7 +150,7 @@ class Interface:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Places:
+class FrameIndex:
     """The radiotap frames in a part of a file, each `size` bytes from `start`."""
 
     content: bytes
@@ -160,7 +160,7 @@ class Places:
     time: Floats
 
 
-class Container:
+class PcapReader:
     """Walks one file, a part at a time."""
 
     def __init__(self, name: str) -> None:
@@ -171,14 +171,14 @@ class Container:
         self._is_pcapng = self._big = False
         self._section_start = 0  # the number of the section's first interface
 
-    def places(self, chunks: Iterable[bytes]) -> Iterator[Places]:
+    def frames(self, chunks: Iterable[bytes]) -> Iterator[FrameIndex]:
         """The first chunk must hold the header. A frame may run on from one into the next."""
         left = b""
         for chunk in chunks:
             content = left + (chunk if self._walked or left else self._after_header(chunk))
             records, at = self._walk(content)
             self._walked, left = self._walked + at, content[at:]
-            yield self._placed(content, records)
+            yield self._indexed(content, records)
         if self.interfaces and all(each.link_type != RADIOTAP for each in self.interfaces):
             self._refuse_link()
         if left:
@@ -216,7 +216,7 @@ class Container:
         self.foreign += untimed
         return records, at
 
-    def _placed(self, content: bytes, records: Ints) -> Places:
+    def _indexed(self, content: bytes, records: Ints) -> FrameIndex:
         self._frames += len(records)
         radiotap = np.array([each.link_type == RADIOTAP for each in self.interfaces], bool)
         if not radiotap.all():
@@ -226,7 +226,7 @@ class Container:
         ticks_per_s = np.array([each.ticks_per_s for each in self.interfaces])[interface]
         high_s = 2.0**32 / ticks_per_s if self._is_pcapng else 1.0
         time = records[:, HIGH] * high_s + records[:, LOW] / ticks_per_s
-        return Places(
+        return FrameIndex(
             content=content,
             interface=interface,
             start=records[:, START].copy(),

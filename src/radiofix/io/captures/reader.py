@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 from radiofix.batch.parallel import PARTS_AHEAD, in_parallel
 from radiofix.batch.rows import Rows
 from radiofix.batch.spill import Spool
-from radiofix.clocks.estimation import Clocks, estimate_clocks
+from radiofix.clocks.estimation import NEVER_SET_S, Clocks, estimate_clocks
 from radiofix.clocks.matches import drawn_from
-from radiofix.clocks.voting import NEVER_SET_S
 from radiofix.data.ids import Labels
 from radiofix.data.readings import NO_PACKET, is_possible_rssi
 from radiofix.errors import InputError, and_others, counted, log
 from radiofix.io.captures.frames import BAD_CHECKSUM, GOOD, MALFORMED, NO_SENDER, decode
-from radiofix.io.captures.pcap import RADIOTAP, Container, Interface, Places
+from radiofix.io.captures.pcap import RADIOTAP, FrameIndex, Interface, PcapReader
 from radiofix.io.sniffer_names import anchor_named_by, first_known
 from radiofix.kernels.arrays import Codes, Floats, Ints
 
@@ -64,15 +63,15 @@ class Captures:
 
     def add(self, name: str, chunks: Iterable[bytes]) -> None:
         """Decode a file, which may come in chunks of any size."""
-        container, parts = Container(name), []
+        file, parts = PcapReader(name), []
         for heard, statuses, senders in in_parallel(
-            _decoded, container.places(chunks), ahead=PARTS_AHEAD
+            _decoded, file.frames(chunks), ahead=PARTS_AHEAD
         ):
             parts.append(self._spool.put(heard, rows=len(heard.time)))
             self._access_points.update(senders)
             self._aside.update(statuses)
-        self._aside[_FOREIGN] += container.foreign
-        self._files.append(_Capture(name, container.interfaces, parts))
+        self._aside[_FOREIGN] += file.foreign
+        self._files.append(_Capture(name, file.interfaces, parts))
 
     def rows(self, *, align_clocks: bool = True) -> Iterator[Rows]:
         """Yield what visitors sent."""
@@ -111,15 +110,15 @@ class Captures:
             tell(f"{name}: set aside {counted(aside.total(), 'frame')}: {reasons}.")
 
 
-def _decoded(places: Places) -> tuple[_Sent, dict[str, int], list[int]]:
+def _decoded(index: FrameIndex) -> tuple[_Sent, dict[str, int], list[int]]:
     """Return the good frames, the counts of the others, and the senders that are access points."""
     # A frame with an absurd time is given no bytes, which makes it malformed.
-    sizes = np.where(np.abs(places.time) < _LATEST_S, places.size, 0)
-    frames = decode(places.content, places.start, sizes)
+    sizes = np.where(np.abs(index.time) < _LATEST_S, index.size, 0)
+    frames = decode(index.content, index.start, sizes)
     good = frames.status == GOOD
     heard = _Sent(
-        places.time[good],
-        places.interface.astype(np.int16)[good],
+        index.time[good],
+        index.interface.astype(np.int16)[good],
         frames.sender[good],
         frames.sequence.astype(np.int16)[good],
         frames.rssi_dbm.astype(np.int8)[good],

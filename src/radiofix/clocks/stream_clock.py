@@ -2,24 +2,47 @@
 
 Readings that follow on from those before are in step, and move the clock. The others, ahead or
 behind, are a candidate for its new time, and are weighed against those that stay in step
-meanwhile: see `voting`.
+meanwhile.
 """
 
 import math
 from collections import deque
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from radiofix.batch.rows import Rows
-from radiofix.clocks.voting import CONFIRM_AFTER_S, Voters, reached_by_two
+from radiofix.clocks.alignment import reached_by_two
+from radiofix.clocks.host import CONFIRM_AFTER_S
 from radiofix.kernels.arrays import Floats
 
 _AGREES_WITHIN_S = 10.0
 _GAPS_REMEMBERED = 16
 _BATCHES_TO_GO_BACK = 3  # One batch of old readings is a backlog, and no clock.
+
+
+class Voters(NamedTuple):
+    """The anchors and devices whose readings show one time."""
+
+    anchors: Set[Hashable] = frozenset()
+    devices: Set[Hashable] = frozenset()
+
+    def joined(self, other: Self) -> Self:
+        return type(self)(self.anchors | other.anchors, self.devices | other.devices)
+
+    def outweigh(self, other: Self) -> bool:
+        """Whether it takes more wrong clocks to explain these away than the others.
+
+        Readings are stamped by anchors or by devices, and a kind that is on both sides is not it.
+        """
+        sizes = [
+            (len(own), len(rest)) for own, rest in zip(self, other, strict=True) if not own & rest
+        ]
+        return bool(sizes) and min(own for own, _ in sizes) > min(rest for _, rest in sizes)
+
+
 _ONE_MORE = Voters({None}, {None})  # the host, or seniority
 
 
