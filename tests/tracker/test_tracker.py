@@ -136,6 +136,12 @@ def test_a_dead_anchor_is_named_and_left_out(fault, live, caplog):
     assert f"Anchor '7,7' {fault}" in caplog.text
 
 
+def test_no_anchor_behind_shelves_is_called_silent(caplog):
+    store = radiofix.simulate("store", devices=30, duration="20m", seed=2)
+    radiofix.track(store.readings, site=store.site, every="60s")
+    assert "silent" not in caplog.text
+
+
 def test_a_moved_anchor_degrades_the_track_gently():
     moved = site_of(HALL | {"7,7": (7, 12)}, floors=[{"id": "0", "outline": OUTLINE}])
     assert scores(stroll(), site=moved).mean < scores(stroll(), site=hall()).mean + 0.7

@@ -94,8 +94,10 @@ def in_order(
             column[moved] = column[source]
         fresh[rows] = _unrepeated(*own[:4])
 
-    ordered, fresh = list(in_parallel(by_device, columns)), np.empty(starts[-1], bool)
-    list(in_parallel(by_time, shards(starts)))
+    spans, fresh = shards(starts), np.empty(starts[-1], bool)
+    # For a few rows, threads take longer to start than to work.
+    ordered = list((in_parallel if len(spans) > 1 else map)(by_device, columns))
+    list(in_parallel(by_time, spans))
     sizes = np.diff(starts)
     fresh[starts[:-1][sizes > 0]] = True
     if not fresh.all():

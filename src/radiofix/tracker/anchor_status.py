@@ -115,7 +115,8 @@ class AnchorWatch:
         self._taken = self._taken + np.minimum(count, offered)
         self._offered = self._offered + offered * heard
         self._due = np.where(heard, 0, self._due + offered * self._taken / self._offered)
-        self.faults = self.status * (stuck | (self._due >= p.due_to_name))
+        is_dead = (self._missed >= p.missed_to_name) & (self._due >= p.due_to_name)
+        self.faults = self.status * (stuck | is_dead)
         for a in set(np.flatnonzero(self.faults).tolist()) - self._named:
             self._named.add(a)
             fault = f"repeats {self._value[a]:.0f} dBm" if stuck[a] else "is silent"

@@ -156,6 +156,7 @@ class Parameters:
 
     # Which anchors work.
     missed_to_ignore: float = _value(20, "readings of its neighbours", TRIALS)
+    missed_to_name: float = _value(150, "readings of its neighbours", TRIALS)
     due_to_name: float = _value(40, "readings that it should have taken", HOMES)
     as_far: float = _value(0.9, "its own distance", HOMES)
     clear_dbm: float = _value(-85, "dBm", HOMES)
