@@ -16,7 +16,7 @@ from radiofix.site.layout import Layout
 from radiofix.site.walkable import Walkable
 from radiofix.tracker import forward_backward, posterior
 from radiofix.tracker.hmm import Hmm
-from radiofix.tracker.likelihoods.fingerprints import Fingerprints
+from radiofix.tracker.likelihoods.fingerprints import Fingerprinting
 from radiofix.tracker.likelihoods.signal_strength import SignalStrength, shadow_error_m2
 from radiofix.tracker.signal_model import SignalModel
 from radiofix.tracker.state_space import Grid
@@ -51,7 +51,7 @@ def tiny(model, kinds):
         law = replace(SignalModel.assumed(layout), threshold_dbm=np.full(4, -70.0), power_db2=50.0)
         emissions.append(SignalStrength.of(grid, law, EXACT, live=False))
     if "scans" in kinds:
-        emissions.append(Fingerprints.of(grid, model.survey, EXACT))
+        emissions.append(Fingerprinting.of(grid, model.survey, EXACT))
     assert len(grid.space.x) == 12
     parts = {"space": grid.space, "transitions": Transitions.of(grid.space, EXACT)}
     return Hmm(p=EXACT, layout=layout, walkable=walkable, emissions=tuple(emissions), **parts)
@@ -76,7 +76,7 @@ def dense_model(hmm, observations, rows):
         wide = rows.pivot("anchor", index="time", values="rssi").select("time", *TINY).to_numpy()
         for row in wide:
             levels[int(row[0])] = row[1:]
-    if isinstance(kind := hmm.emissions[-1], Fingerprints):
+    if isinstance(kind := hmm.emissions[-1], Fingerprinting):
         starts, place, weight, fullness = observations.evidence[-1]
         for i, gap_s in enumerate(np.diff(time, prepend=-np.inf)):
             own, usual_m = slice(*starts[i : i + 2]), kind.survey.usual_error_m

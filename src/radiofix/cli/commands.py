@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -35,6 +35,7 @@ def simulate(
     print(f"Wrote {len(made.readings):,} simulated readings, site, truth and survey to {output}.")
 
 
+@options.reads_tables
 def track(
     readings: options.Readings,
     site: options.Site = None,
@@ -82,9 +83,7 @@ def track(
         float | None, Option(metavar="DB2", help="The variance under which gp uses a link.")
     ] = None,
     pseudonymize: options.Pseudonymize = False,
-    time_unit: options.TimeUnit = None,
-    date_order: options.DateOrder = None,
-    column: options.Column = None,
+    **reading: Any,
 ) -> None:
     """Turn readings into positions."""
     radiofix.track(
@@ -105,13 +104,12 @@ def track(
         per_anchor=per_anchor,
         gate=gate,
         pseudonymize=pseudonymize,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=options.columns(column),
         motion=motion,
+        **reading,
     )
 
 
+@options.reads_tables
 def calibrate(
     readings: options.Readings,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model to write.")],
@@ -121,48 +119,30 @@ def calibrate(
     method: Annotated[
         str, Option(metavar="NAME", help="bayes, lateration, gp, knn, forest or compound.")
     ] = "bayes",
-    time_unit: options.TimeUnit = None,
-    date_order: options.DateOrder = None,
-    column: options.Column = None,
+    **reading: Any,
 ) -> None:
     """Learn a site from a survey, or from bare readings."""
     model = radiofix.calibrate(
-        readings,
-        site=site,
-        truth=truth,
-        method=method,
-        output=output,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=options.columns(column),
-        motion=motion,
+        readings, site=site, truth=truth, method=method, output=output, motion=motion, **reading
     )
     print(model)
 
 
+@options.reads_tables
 def evaluate(
     readings: options.Readings,
     site: options.Site = None,
     truth: options.Truth = None,
     motion: options.Motion = None,
     as_json: options.Json = False,
-    time_unit: options.TimeUnit = None,
-    date_order: options.DateOrder = None,
-    column: options.Column = None,
+    **reading: Any,
 ) -> None:
     """Score every method that fits a survey, on splits that do not leak."""
-    found = radiofix.evaluate(
-        readings,
-        site=site,
-        truth=truth,
-        motion=motion,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=options.columns(column),
-    )
+    found = radiofix.evaluate(readings, site=site, truth=truth, motion=motion, **reading)
     options.show(found, as_json=as_json)
 
 
+@options.reads_tables
 def steps(
     imu: Annotated[
         list[Path],
@@ -172,20 +152,13 @@ def steps(
         ),
     ],
     output: options.Table = None,
-    time_unit: options.TimeUnit = None,
-    date_order: options.DateOrder = None,
-    column: options.Column = None,
+    **reading: Any,
 ) -> None:
     """Find steps, with their length and direction, in a phone's motion."""
-    radiofix.steps(
-        imu,
-        output=output or sys.stdout.buffer,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=options.columns(column),
-    )
+    radiofix.steps(imu, output=output or sys.stdout.buffer, **reading)
 
 
+@options.reads_tables
 def convert(
     inputs: Annotated[
         list[Path],
@@ -202,22 +175,15 @@ def convert(
     ] = None,
     site: options.Site = None,
     pseudonymize: options.Pseudonymize = False,
-    time_unit: options.TimeUnit = None,
-    date_order: options.DateOrder = None,
-    column: options.Column = None,
+    **reading: Any,
 ) -> None:
     """Write any input as a clean readings table, or a plan as a site file."""
     radiofix.convert(
-        inputs,
-        output=output or sys.stdout.buffer,
-        site=site,
-        pseudonymize=pseudonymize,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=options.columns(column),
+        inputs, output=output or sys.stdout.buffer, site=site, pseudonymize=pseudonymize, **reading
     )
 
 
+@options.reads_tables
 def check(
     site: Annotated[
         Path, Option(metavar="FILE", help="A TOML site file, or a table of anchors: id, x, y.")
@@ -237,24 +203,16 @@ def check(
         ),
     ] = None,
     as_json: options.Json = False,
-    time_unit: options.TimeUnit = None,
-    date_order: options.DateOrder = None,
-    column: options.Column = None,
+    **reading: Any,
 ) -> None:
     """Find mistakes in a site and faulty anchors, and draw the accuracy to expect."""
     picture = output or Path(f"{site.stem}-accuracy.png")
-    checkup = radiofix.check(
-        readings or None,
-        site=site,
-        output=picture,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=options.columns(column),
-    )
+    checkup = radiofix.check(readings or None, site=site, output=picture, **reading)
     options.show(checkup, as_json=as_json)
     print(f"Drew the accuracy to expect in {picture}.", file=sys.stderr)
 
 
+@options.reads_tables
 def score(
     track: options.Track,
     truth: options.Truth = None,
@@ -265,23 +223,14 @@ def score(
         Path | None, Option(metavar="FILE", help="The site whose time zone the truth's dates use.")
     ] = None,
     as_json: options.Json = False,
-    time_unit: options.TimeUnit = None,
-    date_order: options.DateOrder = None,
-    column: options.Column = None,
+    **reading: Any,
 ) -> None:
     """Measure a track's error against the truth or a path."""
-    scores = radiofix.score(
-        track,
-        truth=truth,
-        path=path,
-        site=site,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=options.columns(column),
-    )
+    scores = radiofix.score(track, truth=truth, path=path, site=site, **reading)
     options.show(scores, as_json=as_json)
 
 
+@options.reads_tables
 def plot(
     track: options.Track,
     output: Annotated[
@@ -290,21 +239,10 @@ def plot(
     site: options.Site = None,
     truth: options.Truth = None,
     device: options.Device = None,
-    time_unit: options.TimeUnit = None,
-    date_order: options.DateOrder = None,
-    column: options.Column = None,
+    **reading: Any,
 ) -> None:
     """Draw a track on the floor plan."""
-    radiofix.plot(
-        track,
-        site=site,
-        truth=truth,
-        devices=device,
-        output=output,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=options.columns(column),
-    )
+    radiofix.plot(track, site=site, truth=truth, devices=device, output=output, **reading)
 
 
 def visits(

@@ -1,6 +1,9 @@
 """Arguments and options that several commands share."""
 
 import json
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -34,31 +37,46 @@ Truth = Annotated[
 Motion = Annotated[
     list[Path] | None, Option(metavar="FILE", help="IMU samples or steps. May be repeated.")
 ]
-Column = Annotated[
-    list[str] | None,
-    Option(metavar="FIELD=NAME", help="A column's name, such as x=LONGITUDE. May be repeated."),
-]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Pseudonymize = Annotated[bool, Option("--pseudonymize", help="Name devices by a keyed hash.")]
 Device = Annotated[
     list[str] | None, Option(metavar="ID", help="Draw this device. May be repeated.")
 ]
-TimeUnit = Annotated[
-    Literal["s", "ms", "us", "ns"] | None,
-    Option(help="The unit of a numeric time that is not an epoch."),
-]
-DateOrder = Annotated[
-    Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 01/02/2024.")
-]
 
 
-def columns(pairs: list[str] | None) -> dict[str, str]:
-    for pair in pairs or []:
+def _reading(
+    time_unit: Annotated[
+        Literal["s", "ms", "us", "ns"] | None,
+        Option(help="The unit of a numeric time that is not an epoch."),
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 01/02/2024.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="A column's name, such as x=LONGITUDE. May be repeated."),
+    ] = None,
+) -> dict[str, Any]:
+    for pair in column or []:
         if "=" not in pair:
             raise InputError(f"--column is {pair!r}. Write FIELD=NAME, such as rssi=Level.")
-    return {
-        field.strip().lower(): name for field, _, name in (p.partition("=") for p in pairs or [])
-    }
+    pairs = (pair.split("=", 1) for pair in column or [])
+    columns = {field.strip().lower(): name for field, name in pairs}
+    return {"time_unit": time_unit, "date_order": date_order, "columns": columns}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that say how to read a table, in place of its `**reading`."""
+    *own, _ = signature(command).parameters.values()
+    shared = signature(_reading).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = _reading(**{name: given.pop(name) for name in shared})
+        command(**given, **reading)
+
+    run.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return run
 
 
 def show(found: Any, *, as_json: bool) -> None:

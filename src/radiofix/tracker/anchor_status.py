@@ -18,8 +18,6 @@ EPOCH_S = 30
 WORKING, SILENT, STUCK = range(3)
 Status = NDArray[np.int8]
 
-_NEIGHBOURS, _WITNESSES = 4, 12
-
 
 def epoch_of(time: Floats) -> Ints:
     return (np.ceil(time).astype(np.int64) - 1) // EPOCH_S
@@ -88,7 +86,7 @@ class AnchorWatch:
             (layout.anchor_xyz[:, :2], 10 * layout.device_z[layout.anchor_floor])
         )
         self._near = np.array(
-            [np.argsort(((place - own) ** 2).sum(axis=1))[1 : _WITNESSES + 1] for own in place]
+            [np.argsort(((place - own) ** 2).sum(axis=1))[1 : p.witnesses + 1] for own in place]
         )
         self._xy, self._storey = layout.anchor_xyz[:, :2], layout.storey[layout.anchor_floor]
         self._missed, self._due, self._repeats, self._value = np.zeros((4, len(place)))
@@ -101,7 +99,7 @@ class AnchorWatch:
             return self.status
         (count, low, high), p = epoch_activity, self._p
         heard, steady = count > 0, high - low < 1e-6
-        near = self._near[:, :_NEIGHBOURS]
+        near = self._near[:, : p.neighbours]
         around = np.sort(count[near], axis=1)[:, 1]  # One neighbour may be dead too.
         self._missed = np.where(heard, 0, self._missed + around)
         lively = ((high - low)[near] >= p.lively_db).sum(axis=1) >= 2

@@ -16,7 +16,7 @@ from radiofix.site.walkable import Walkable
 from radiofix.tracker.calibration.radio_map import RadioMap
 from radiofix.tracker.forward_backward import Belief, Resumption, forward_backward
 from radiofix.tracker.likelihoods.emission import Emission
-from radiofix.tracker.likelihoods.fingerprints import Fingerprints
+from radiofix.tracker.likelihoods.fingerprints import Fingerprinting
 from radiofix.tracker.likelihoods.signal_strength import SignalStrength
 from radiofix.tracker.observations import Observations
 from radiofix.tracker.parameters import DEFAULTS, Parameters
@@ -57,7 +57,7 @@ class Hmm:
             levels = SignalStrength.of(grid, signal, p, live=live)
             emissions.append(levels.with_map(radio_map) if radio_map else levels)
         if survey:
-            emissions.append(Fingerprints.of(grid, survey, p))
+            emissions.append(Fingerprinting.of(grid, survey, p))
         return cls(
             p=p,
             layout=layout,

@@ -146,15 +146,34 @@ class Parameters:
     surveyed_least_shadow_db2: float = _value(4, "dB²", TRIALS)
     least_noise_db2: float = _value(2, "dB²", ASSUMED)
     least_slab_db: float = _value(3, "dB", ASSUMED)
+    least_exponent: float = _value(0.8, "1", ASSUMED)
+    most_exponent: float = _value(6, "1", ASSUMED)
     fit_outlier_sigmas: float = _value(2.5, "sigmas", TRIALS)
     threshold_quantile: float = _value(0.02, "1", TRIALS)
     threshold_above_db: float = _value(5, "dB", TRIALS)
+    threshold_visits: int = _value(30, "visits", TRIALS)  # that show an anchor to be deafer
     deafest_db: float = _value(6, "dB", TRIALS)
+    least_hear_rate: float = _value(0.02, "1", ASSUMED)
     most_hear_rate: float = _value(0.8, "1", TRIALS)  # Anchors fail together.
+    surest_visit: float = _value(0.97, "1", TRIALS)  # the chance that a strong signal is heard
+
+    # The samples of traffic that are learned from: in a recording, and online.
+    sample_per_anchor: int = _value(3000, "readings", COST)
+    least_sample: int = _value(60_000, "readings", COST)
+    most_sample: int = _value(400_000, "readings", COST)
+    excerpt_readings: int = _value(2500, "readings", COST)
+    ticks_per_anchor: int = _value(30, "ticks", COST)
+    least_ticks: int = _value(1500, "ticks", COST)
+    most_ticks: int = _value(20_000, "ticks", COST)
+    excerpt_epochs: int = _value(4, "epochs", COST)
     relearn_at_growth: float = _value(0.6, "1", COST)
+    relearn_after_ticks: int = _value(300_000, "ticks", COST)
+    relearn_after_s: float = _value(3600, "s", COST)
     remember_s: float = _value(86_400, "s", ASSUMED)
 
     # Which anchors work.
+    neighbours: int = _value(4, "anchors", TRIALS)
+    witnesses: int = _value(12, "anchors", HOMES)
     missed_to_ignore: float = _value(20, "readings of its neighbours", TRIALS)
     missed_to_name: float = _value(150, "readings of its neighbours", TRIALS)
     due_to_name: float = _value(40, "readings that it should have taken", HOMES)

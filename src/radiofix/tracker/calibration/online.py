@@ -20,10 +20,6 @@ from radiofix.tracker.observations import Observations
 
 StayKey = tuple[str, float]  # the device, and the time of the stay's first reading
 
-_EXCERPT_EPOCHS = 4
-_TICKS_PER_ANCHOR, _TICKS_KEPT = 30, (1500, 20_000)
-_MOST_TICKS_BETWEEN, _MOST_S_BETWEEN = 300_000, 3600.0  # rounds of learning
-
 
 @dataclass(slots=True)
 class _Excerpt:
@@ -40,8 +36,8 @@ class OnlineLearner:
 
     def __init__(self, hmm: Hmm, lag_s: float) -> None:
         self.watch, self._can_wait = AnchorWatch(hmm.layout, hmm.p), lag_s > 0
-        self._room = int(np.clip(_TICKS_PER_ANCHOR * len(hmm.layout.anchor_ids), *_TICKS_KEPT))
-        self._remember_s = hmm.p.remember_s
+        self._p, ticks = hmm.p, hmm.p.ticks_per_anchor * len(hmm.layout.anchor_ids)
+        self._room = int(np.clip(ticks, hmm.p.least_ticks, hmm.p.most_ticks))
         self._batches: list[tuple[Observations, list[StayKey]]] = []
         self._sample: dict[tuple[StayKey, int], _Excerpt] = {}
         self._seen = self._seen_at_round = self._epoch_at_round = 0
@@ -60,10 +56,10 @@ class OnlineLearner:
 
         # Learn again as the traffic grows, so that early rounds come soon and later ones are few.
         self._seen += ticks
-        due = min(hmm.p.relearn_at_growth * self._seen_at_round, _MOST_TICKS_BETWEEN)
+        due = min(hmm.p.relearn_at_growth * self._seen_at_round, hmm.p.relearn_after_ticks)
         # Rows that wait for a lag can also wait for a round in each epoch, while rounds are small.
         due *= not (self._can_wait and self._seen < self._room)
-        stale = (epoch - self._epoch_at_round) * EPOCH_S > _MOST_S_BETWEEN
+        stale = (epoch - self._epoch_at_round) * EPOCH_S > hmm.p.relearn_after_s
         if self._sample and (self._seen - self._seen_at_round > due or stale):
             self._seen_at_round, self._epoch_at_round = self._seen, epoch
             hmm = self._learned(hmm)
@@ -81,8 +77,8 @@ class OnlineLearner:
 
     def _add(self, heard: Observations, keys: list[StayKey], epoch: int) -> None:
         """Keep the excerpts of highest priority. Gumbel noise makes that a fair sample."""
-        window, sizes = epoch // _EXCERPT_EPOCHS, np.diff(heard.ticks.stays).tolist()
-        newness = window * _EXCERPT_EPOCHS * EPOCH_S / self._remember_s
+        window, sizes = epoch // self._p.excerpt_epochs, np.diff(heard.ticks.stays).tolist()
+        newness = window * self._p.excerpt_epochs * EPOCH_S / self._p.remember_s
         for key, size in zip(keys, sizes, strict=True):
             if (key, window) not in self._sample:
                 luck = (zlib.crc32(f"{window} {key[1]!r}".encode()) + 0.5) / 2**32

@@ -19,7 +19,6 @@ from radiofix.tracker.signal_model import SignalModel, hearing
 
 _SITE = 3  # unknowns
 _OWN_EXPONENTS_UP_TO = 400  # anchors; with more, the normal equations grow too large for them
-_TO_KNOW_A_THRESHOLD = 30  # visits
 
 
 class Fit(NamedTuple):
@@ -46,7 +45,7 @@ def working_residuals(
     width = p.hearing_width * np.sqrt(shadow_db2 + model.fading_db2 / 2)
     margin = np.clip((expected - model.threshold_dbm) / width, -0.5, 0.5)
     chance, slope = hearing(margin)
-    rate = np.minimum(1 - (1 - model.hear_rate) ** visits.ticks[:, None], 0.97)
+    rate = np.minimum(1 - (1 - model.hear_rate) ** visits.ticks[:, None], p.surest_visit)
     score = rate * slope / (width * (1 - rate * chance)) * visits.listening
     step = np.minimum(np.sqrt(variance), 1 / np.maximum(score, 1e-9))
     heard = visits.heard > 0
@@ -106,11 +105,11 @@ def fit_signal(
         )  # fmt: skip
         change[:solved] += step
         power = power + power_step
-        own_exponents = change[_SITE + anchors :]
+        exponent = prior.exponent + change[1] + change[_SITE + anchors :]
         model = replace(
             model,
             level_dbm=prior.level_dbm + change[0] + change[own_levels],
-            exponent=np.clip(prior.exponent + change[1] + own_exponents, 0.8, 6.0),
+            exponent=np.clip(exponent, p.least_exponent, p.most_exponent),
             slab_db=max(prior.slab_db + change[2], p.least_slab_db),
         )
         residual = visits.level - model.expected_dbm(loss, slabs) - mapped.mean_db - power[:, None]
@@ -194,13 +193,12 @@ def _with_hearing(
     own = np.sort(visits.weakest, axis=0)[rank, np.arange(len(counts))]
     # An anchor that only happened to get strong signals can be trusted to hear as others do.
     usual = np.quantile((visits.weakest - gain_db)[heard], p.threshold_quantile) + gain_db
-    weakest = np.minimum(own, usual + np.where(counts >= _TO_KNOW_A_THRESHOLD, p.deafest_db, 0.0))
+    weakest = np.minimum(own, usual + np.where(counts >= p.threshold_visits, p.deafest_db, 0.0))
     threshold = np.minimum(weakest + p.threshold_above_db, prior.threshold_dbm)
     strong = (expected > weakest + 2 * np.sqrt(model.shadow_db2)) & visits.listening
     rate = _shrunk((visits.heard * strong).sum(), visits.ticks @ strong.sum(axis=1), p.hear_rate, p)
-    return replace(
-        model, threshold_dbm=threshold, hear_rate=float(np.clip(rate, 0.02, p.most_hear_rate))
-    )
+    rate = min(max(rate, p.least_hear_rate), p.most_hear_rate)
+    return replace(model, threshold_dbm=threshold, hear_rate=rate)
 
 
 def _shrunk(total: float, count: float, prior: float, p: Parameters) -> float:

@@ -18,13 +18,12 @@ from radiofix.tracker.calibration.signal_fit import Mapped, fit_signal
 from radiofix.tracker.hmm import Hmm
 from radiofix.tracker.observations import Observations
 
-_SAMPLE_PER_ANCHOR, _SAMPLE_READINGS, _EXCERPT_READINGS = 3000, (60_000, 400_000), 2500
-
 
 def sample_of(hmm: Hmm, readings: Readings | Stays) -> Observations:
     """Return a bounded, evenly spread sample to learn from."""
-    most = np.clip(_SAMPLE_PER_ANCHOR * len(readings.anchor_ids), *_SAMPLE_READINGS)
-    return hmm.observe(readings.sample(int(most), _EXCERPT_READINGS))
+    p = hmm.p
+    most = np.clip(p.sample_per_anchor * len(readings.anchor_ids), p.least_sample, p.most_sample)
+    return hmm.observe(readings.sample(int(most), p.excerpt_readings))
 
 
 def learned(hmm: Hmm, sample: Observations, *, rounds: int, spread: Spread = in_parallel) -> Hmm:

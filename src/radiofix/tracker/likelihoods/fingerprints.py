@@ -75,7 +75,7 @@ class FingerprintLikelihood(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Fingerprints:
+class Fingerprinting:
     p: Parameters
     survey: SurveyMap
     first_anchor: int  # The survey's anchors are numbered after those with positions.
