@@ -177,10 +177,8 @@ class Survey:
     def of_anchors(self, kept: Bools) -> Self:
         """Return what some anchors heard, numbered among themselves."""
         own = self.where(kept[self.readings.anchor])
-        ids, numbers = (
-            tuple(compress(own.readings.anchor_ids, kept)),
-            np.cumsum(kept, dtype=np.int32) - 1,
-        )
+        ids = tuple(compress(own.readings.anchor_ids, kept))
+        numbers = np.cumsum(kept, dtype=np.int32) - 1
         return replace(
             own, readings=replace(own.readings, anchor_ids=ids, anchor=numbers[own.readings.anchor])
         )

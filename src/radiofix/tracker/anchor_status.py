@@ -137,7 +137,7 @@ class AnchorWatch:
             np.linalg.norm(self._xy[anchor] - self._xy[loudest], axis=2) for anchor in (others, own)
         )
         slabs, own_slabs = (np.abs(self._storey[a] - self._storey[loudest]) for a in (others, own))
-        as_far = (across_m >= self._p.as_far * own_m) & (slabs >= own_slabs)
+        as_far = (across_m >= self._p.witness_distance * own_m) & (slabs >= own_slabs)
         clear = count[others] * (as_far & (high[others] >= self._p.clear_dbm))
         return np.sort(clear, axis=1)[:, -2].astype(np.float64)
 

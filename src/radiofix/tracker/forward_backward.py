@@ -5,8 +5,8 @@
     posterior:  gamma_t(s) ∝ alpha_t(s) beta_t(s), with beta = 1 at the last tick up to t + lag
 
 Two things are added to the textbook. Cells of next to no belief are pruned. And where the belief
-may have lost its device, a share of it restarts from the prior, near the likelihood's proposal.
-The pass resumes from any checkpoint that it has handed back.
+may have lost its device, a share of it restarts from the prior, near the likelihood's proposal,
+which beta takes as part of the transition. The pass resumes from any checkpoint that it has handed back.
 """
 
 import math
@@ -46,10 +46,9 @@ from radiofix.tracker.transitions import (
 )
 
 _MOST_FRAMES, _SPENT_FRAMES = 2048, 8
-# A frame's notes, which the likelihoods' memory follows. The first four run on through a stay.
-_LAST_TICK, _TICKS_SEEN, _DISTRUST, _STOOD, _TIME, _DX, _DY, _WALKS, _RESTART, _SEED, _ROW = range(
-    _NOTES := 11
-)
+# The numbers that a frame has beside its cells. The likelihoods' memory follows them.
+_LAST_TICK, _TICKS_SEEN, _DISTRUST, _WAS_STILL = range(4)  # These run on through a stay.
+_TIME, _DX, _DY, _IS_WALKING, _RESTART_SHARE, _RESTART_SCALE, _OUT_ROW, _NOTES = range(4, 12)
 
 
 class Belief(NamedTuple):
@@ -57,7 +56,7 @@ class Belief(NamedTuple):
 
     notes: Floats
     cell: Codes
-    mass: Singles  # (cells, modes)
+    mass: Singles  # (cells, modes): alpha
 
 
 class Resumption(NamedTuple):
@@ -192,7 +191,7 @@ def _run(
                 # The seconds that stand for a long silence have no true times, so no estimates.
                 is_known = remaining == 0 or (gap_s <= p.longest_move_s and remaining <= lag_s)
                 if is_known and notes[_TIME] >= since[stay]:
-                    notes[_ROW], row, count = count, out.rows[count], count + 1
+                    notes[_OUT_ROW], row, count = count, out.rows[count], count + 1
                     row[posterior.TIME], row[posterior.IS_TICK] = notes[_TIME], remaining == 0
             if tick == checkpoint[stay]:
                 _copy(history, frames - 1, saved, stay)
@@ -234,15 +233,16 @@ def _forward(
     p, sparse, notes = model.p, scratch.sparse, history.notes[frame]
     for note in range(len(notes)):
         notes[note] = history.notes[frame - 1, note]
-    notes[_TIME], notes[_DX], notes[_ROW] = ticks.time[tick] - remaining, np.nan, -1
-    notes[_RESTART] = notes[_SEED] = 0
+    notes[_TIME], notes[_DX], notes[_OUT_ROW] = ticks.time[tick] - remaining, np.nan, -1
+    notes[_RESTART_SHARE] = notes[_RESTART_SCALE] = 0
     prune = p.prune * (p.prune_in_silence if remaining and gap_s > p.longest_move_s / 2 else 1)
     if not remaining:
         notes[_LAST_TICK], notes[_TICKS_SEEN] = math.ceil(notes[_TIME]), notes[_TICKS_SEEN] + 1
         notes[_DX], notes[_DY] = ticks.step[tick, 0], ticks.step[tick, 1]
         # One second's movement may be a jump from one scan to the next. Two make a walk.
         speed = math.hypot(notes[_DX], notes[_DY])
-        notes[_WALKS], notes[_STOOD] = speed <= p.fastest_m_s and not notes[_STOOD], speed == 0
+        notes[_IS_WALKING] = speed <= p.fastest_m_s and not notes[_WAS_STILL]
+        notes[_WAS_STILL] = speed == 0
     rows = slice(history.starts[frame - 1], history.starts[frame])
     cell, mass, least = history.cell[rows], history.mass[rows], prune * p.least_move
     believed = predict(model.space, model.transitions, notes[_DX:], cell, mass, least, sparse)
@@ -271,14 +271,14 @@ def _forward(
     for i in range(used):
         emission[i] = 0
     add_log_likelihood(model.likelihood, now, cells, notes[_NOTES:], emission)
-    top = best = emission[0]
+    best_believed = best = emission[0]
     for i in range(used):
         best = max(best, emission[i])
-        top = best if i < believed else top
+        best_believed = best if i < believed else best_believed
     # Distrust grows while the probes, which the belief has given up, explain the evidence better.
-    notes[_DISTRUST] = max(notes[_DISTRUST] + best - top - p.restart_fades, 0)
+    notes[_DISTRUST] = max(notes[_DISTRUST] + best - best_believed - p.restart_fades, 0)
     for i in range(believed):
-        emission[i] = math.exp(max(emission[i] - top, f32(-30)))
+        emission[i] = math.exp(max(emission[i] - best_believed, f32(-30)))
     _condition(believed, prune, scratch, history, frame)
     update(model.likelihood, now, cells, scratch.weight[:believed], notes[_NOTES:])
 
@@ -312,7 +312,7 @@ def _restart(
         seed = f32(share / total * space.prior[sparse.cell[i]])
         for mode in range(MODES):
             sparse.mass[i, mode] = sparse.mass[i, mode] * f32(1 - share) + seed * initial[mode]
-    notes[_RESTART], notes[_SEED] = share, share / total
+    notes[_RESTART_SHARE], notes[_RESTART_SCALE] = share, share / total
     return used
 
 
@@ -353,7 +353,7 @@ def _backward(
     out: Floats,
 ) -> None:
     """Run back from the latest frame, and write the estimates of those from `first` to `end`."""
-    while first < end and history.notes[first, _ROW] < 0:
+    while first < end and history.notes[first, _OUT_ROW] < 0:
         first += 1
     beta, gamma = scratch.beta, scratch.sparse.mass
     for frame in range(frames - 1, first - 1 if first < end else frames, -1):
@@ -361,20 +361,20 @@ def _backward(
         cell, mass = history.cell[rows], history.mass[rows]
         if frame < frames - 1:
             _step_back(model, history, frame, frame == frames - 2, scratch)
-        if frame >= end or notes[_ROW] < 0:
+        if frame >= end or notes[_OUT_ROW] < 0:
             continue
         if frame < frames - 1:
             for i in range(len(cell)):
                 for mode in range(MODES):
                     gamma[i, mode] = beta[i, mode] * mass[i, mode]
             mass = gamma
-        row, velocity = out[int(notes[_ROW])], model.transitions.gaits.velocity
+        row, velocity = out[int(notes[_OUT_ROW])], model.transitions.gaits.velocity
         memory, weight, layers = notes[_NOTES:], scratch.weight, scratch.layers
         summarise(model.space, velocity, model.likelihood, cell, mass, memory, weight, layers, row)
         if not math.isnan(notes[_DX]):  # The modes are no gaits, and the step tells the motion.
-            row[posterior.VX] = notes[_DX] * notes[_WALKS]
-            row[posterior.VY] = notes[_DY] * notes[_WALKS]
-            row[posterior.MOVING] = notes[_WALKS] > 0 or not notes[_STOOD]
+            row[posterior.VX] = notes[_DX] * notes[_IS_WALKING]
+            row[posterior.VY] = notes[_DY] * notes[_IS_WALKING]
+            row[posterior.MOVING] = notes[_IS_WALKING] > 0 or not notes[_WAS_STILL]
 
 
 @inner_kernel
@@ -384,7 +384,7 @@ def _step_back(
     """Turn the next frame's beta into this frame's."""
     sparse, beta, notes = scratch.sparse, scratch.beta, history.notes[frame + 1]
     first, later, end = history.starts[frame], history.starts[frame + 1], history.starts[frame + 2]
-    restarted, seed, initial = f32(0), f32(notes[_SEED]), model.transitions.initial
+    restarted, seed, initial = f32(0), f32(notes[_RESTART_SCALE]), model.transitions.initial
     for i in range(end - later):
         there, emission = history.cell[later + i], history.emission[later + i]
         sparse.cell[i], sparse.row[there] = there, i
@@ -396,7 +396,7 @@ def _step_back(
     cell = history.cell[first:later]
     predict_back(model.space, model.transitions, notes[_DX:], sparse, cell, beta)
     release(sparse, end - later)
-    total, kept = f32(1e-30), f32(1 - notes[_RESTART])
+    total, kept = f32(1e-30), f32(1 - notes[_RESTART_SHARE])
     for i in range(len(cell)):
         for mode in range(MODES):
             beta[i, mode] = beta[i, mode] * kept + restarted

@@ -82,11 +82,11 @@ class Parameters:
     power_drift_db2_s: float = _value(0.15, "dB²/s", TRIALS)
     power_jitter_db2: float = _value(7, "dB²", TRIALS)
 
-    # The emission of fingerprints. Bumps are broad, so that gaps in the survey leave no holes.
-    bump_reach: float = _value(1.5, "the survey's usual errors", MALLS)
+    # The emission of fingerprints. Matches reach far, so that gaps in the survey leave no holes.
+    match_reach: float = _value(1.5, "the survey's usual errors", MALLS)
     scan_lasts_s: float = _value(1, "s", MALLS)
     sharpening: float = _value(3.5, "1", MALLS)
-    anywhere: float = _value(1e-6, "1", ASSUMED)
+    least_match: float = _value(1e-6, "1", ASSUMED)
     other_floor: float = _value(5, "reaches² a storey", TRIALS)
     full_scan: float = _value(0.5, "usual scans", MALLS)
 
@@ -177,7 +177,7 @@ class Parameters:
     missed_to_ignore: float = _value(20, "readings of its neighbours", TRIALS)
     missed_to_name: float = _value(150, "readings of its neighbours", TRIALS)
     due_to_name: float = _value(40, "readings that it should have taken", HOMES)
-    as_far: float = _value(0.9, "its own distance", HOMES)
+    witness_distance: float = _value(0.9, "the silent one's distances", HOMES)
     clear_dbm: float = _value(-85, "dBm", HOMES)
     repeats_to_ignore: float = _value(40, "readings", TRIALS)
     lively_db: float = _value(6, "dB", TRIALS)

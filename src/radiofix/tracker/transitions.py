@@ -3,7 +3,8 @@
 A state is a cell and a mode. With A the transition matrix,
 
     predict:       p(s') = sum over s of alpha(s) A(s, s')
-    predict_back:  beta(s) = sum over s' of A(s, s') b(s')
+    predict_back:  beta(s) = sum over s' of A(s, s') beta'(s') p(observations | s')
+    A((cell, mode), (cell', mode')) = P(mode' | mode) P(cell' | cell, mode')
 
 With no steps, the mode is a gait: parked, pausing, or going one of eight ways at one of two speeds.
 With steps, it is a guess at their errors of heading and length, which last. A move that meets a
@@ -22,10 +23,10 @@ from radiofix.kernels.vector_math import f32
 from radiofix.tracker.parameters import Parameters
 from radiofix.tracker.state_space import HEADINGS, PORTALS, WAYS, StateSpace
 
-PARKED, PAUSING, STILL = 0, 1, 2
-MOVING = 2 * WAYS
+PARKED, PAUSING = range(2)
+STILL, MOVING = 2, 2 * WAYS  # how many gaits are
 MODES = STILL + MOVING
-_TAPS = 4
+_TAPS = 4  # the cells that a measured step ends between
 _WAY_OF = np.zeros((3, 3), np.int64)
 _WAY_OF[*(HEADINGS + 1).T] = np.arange(WAYS)
 

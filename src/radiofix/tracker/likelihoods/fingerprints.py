@@ -44,9 +44,9 @@ class FingerprintLikelihood(NamedTuple):
         gap_s = tick.second - memory[_LAST_HEARD] if memory[_WAS_HEARD] else math.inf
         memory[_WAS_HEARD], memory[_LAST_HEARD] = 1, tick.second
         x, y, storey = cells.x, cells.y, cells.storey
-        narrow, other_floor = f32(1 / (p.bump_reach * self.usual_error_m) ** 2), f32(p.other_floor)
+        narrow, other_floor = f32(1 / (p.match_reach * self.usual_error_m) ** 2), f32(p.other_floor)
         for i in range(n):
-            bumps[i] = p.anywhere
+            bumps[i] = p.least_match
         for k in range(first, end):
             place, weight = self.places[:, matches.source[k]], f32(matches.value[k])
             px, py, own = place[_X], place[_Y], place[_STOREY]

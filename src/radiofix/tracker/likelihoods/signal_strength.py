@@ -1,7 +1,8 @@
 """Signal strength: what a tick's levels, and its silences, say of each cell.
 
-    log p(levels | cell) = tempering (sum over anchors heard of -huber(residual / sigma)
+    log p(levels | cell) = tempering (sum over anchors heard of -huber(skew^±1 residual / sigma)
                                       + sum over silent ones of log(1 - rate P(audible)))
+    tempering = min(tanh(gap / (2 shadow_lasts_s rate)), most_tempering)
 
 The device's power is normal, and is integrated out by Laplace's method. Shadowing outlasts a tick,
 so a tick is tempered to less than a whole observation, and the more the sooner it follows the last:
