@@ -7,7 +7,6 @@ from .api.behaviour import heat_map as heat_map
 from .api.behaviour import occupancy as occupancy
 from .api.behaviour import visits as visits
 from .api.calibration import calibrate as calibrate
-from .api.checking import Checkup as Checkup
 from .api.checking import check as check
 from .api.conversion import convert as convert
 from .api.demonstration import demo as demo
@@ -26,6 +25,7 @@ from .api.simulating import simulate as simulate
 from .api.streaming import Tracker as Tracker
 from .api.tracking import track as track
 from .api.walking import steps as steps
+from .checks.findings import Checkup as Checkup
 from .errors import InputError as InputError
 from .io.sites.site_file import read_site as read_site
 from .lateration.gp import ExponentialGP as ExponentialGP

@@ -51,18 +51,6 @@ def test_a_stream_gives_the_rows_of_a_file(store, lag, every, away_after):
     assert_frame_equal(rows, radiofix.track(readings, **options), check_exact=True)
 
 
-def test_the_latest_rows_do_not_wait_for_the_lag(store):
-    lagged, live = (radiofix.Tracker(site=store.site, lag=lag) for lag in (10, None))
-    for part in store.readings.sort("time").head(5000).iter_slices(250):
-        late, now = lagged.push(part), live.push(part)
-        if len(late):
-            assert late["time"].max() == now["time"].max() - 10
-            now = now.filter(pl.col("time") == live.final_until)
-            assert lagged.latest()["device"].equals(now["device"])
-            assert np.median(np.abs(points(lagged.latest()) - points(now))) < 0.5
-    assert len(late)
-
-
 @pytest.mark.parametrize("every", [1, 0.4, 5])
 @pytest.mark.parametrize("lag", [0, 4])
 def test_a_stream_takes_steps_as_a_file_does(walks, lag, every):

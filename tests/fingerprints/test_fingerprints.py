@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 
 import radiofix
 from radiofix import InputError
+from radiofix.api.calibration import CalibrationData
 from radiofix.api.evaluation import _folds
-from radiofix.api.surveys import CalibrationData
 from radiofix.data.scans import Scans
 from radiofix.fingerprints.neighbours import ScanIndex
 from radiofix.io.tables.times import ReadOptions

@@ -12,7 +12,7 @@ from benchmarks.experiments.steps import counts
 from radiofix.api.walking import read_steps, steps
 from radiofix.errors import InputError
 from radiofix.io.tables.times import ReadOptions
-from radiofix.pdr.detection import bounces
+from radiofix.pdr.steps import bounces
 from tests.scenes import ROTATION, phone_walk
 
 ACCELERATION = pl.col("ax", "ay", "az")

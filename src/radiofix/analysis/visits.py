@@ -134,10 +134,8 @@ def _enclosing(site: Site) -> pl.DataFrame:
     """Return `zone, outer` for each zone with itself, and with each larger one that holds it."""
     shapes = np.array([polygon(zone.outline) for zone in site.zones], object)
     inner, outer = shapely.STRtree(shapes).query(shapes, "intersects")
-    floor, area = (
-        np.array([zone.floor or site.floor_ids[0] for zone in site.zones]),
-        shapely.area(shapes),
-    )
+    floor = np.array([zone.floor or site.floor_ids[0] for zone in site.zones])
+    area = shapely.area(shapes)
     shared = shapely.area(shapely.intersection(shapes[inner], shapes[outer]))
     holds = (
         (floor[inner] == floor[outer])

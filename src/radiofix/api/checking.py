@@ -10,9 +10,7 @@ from radiofix.batch.shards import Stays
 from radiofix.checks import faults, moves
 from radiofix.checks.accuracy import AccuracyMap, weak_spots
 from radiofix.checks.findings import Checkup, Finding, anchors_named
-from radiofix.checks.placement import placement_mistakes
-from radiofix.checks.plan import plan_mistakes
-from radiofix.checks.timing import wrong_clocks
+from radiofix.checks.plan import placement_mistakes, plan_mistakes
 from radiofix.errors import quietly
 from radiofix.io.files import FilePath, Sources
 from radiofix.io.output import check_output
@@ -23,8 +21,6 @@ from radiofix.site.layout import Layout
 from radiofix.site.walkable import Walkable
 from radiofix.tracker.anchor_status import activity_of, in_hindsight
 from radiofix.tracker.hmm import Hmm
-
-__all__ = ["Checkup", "check"]
 
 
 def check(
@@ -52,13 +48,8 @@ def check(
     findings = [*placement_mistakes(layout), *plan_mistakes(layout, walkable, folder)]
     notes: list[str] = []
     if readings is not None:
-        options = ReadOptions(
-            timezone=plan.timezone,
-            time_unit=time_unit,
-            date_order=date_order,
-            columns=columns or {},
-            anchor_ids=layout.anchor_ids,
-        )
+        ids = layout.anchor_ids
+        options = ReadOptions(plan.timezone, time_unit, date_order, columns or {}, ids)
         found, notes = _anchor_faults(layout, readings, options)
         findings += found
     maps = [AccuracyMap.of(layout, walkable, floor) for floor in range(len(layout.floor_ids))]
@@ -89,7 +80,7 @@ def _anchor_faults(
     findings = [*faults.strangers(unknown.readings, unused), *faults.unheard(unused)]
     if recording.untimed_scans:
         return findings, ["Scans without times cannot show a stuck or misplaced anchor."]
-    clocks, recording = wrong_clocks(recording)
+    clocks, recording = faults.wrong_clocks(recording)
     hmm, (epochs, activity) = Hmm.of(layout), activity_of(recording, len(layout.anchor_ids))
     with quietly():  # The findings say what the tracker would warn of.
         status, accused = in_hindsight(layout, hmm.p, epochs, activity)

@@ -18,8 +18,7 @@ from radiofix.errors import InputError
 from radiofix.io.files import FilePath, Sources
 from radiofix.io.formats import SITE_SUFFIXES, listed
 from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver, whole_file
-from radiofix.io.pedpy import pedpy_text
-from radiofix.io.positions import TRACK, id_column, read_positions, time_column
+from radiofix.io.positions import TRACK, id_column, pedpy_text, read_positions, time_column
 from radiofix.io.readings import read_readings
 from radiofix.io.sites.site_file import read_site, site_as_toml, validated_site
 from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
@@ -53,13 +52,8 @@ def convert(
     if isinstance(output, str | PathLike) and _suffix(output) == ".txt":
         _write_pedpy(read_positions(sources, TRACK, ReadOptions(timezone=known.timezone)), output)
         return None
-    options = ReadOptions(
-        timezone=known.timezone,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=columns or {},
-        anchor_ids=tuple(anchor.id for anchor in known.anchors),
-    )
+    anchor_ids = tuple(anchor.id for anchor in known.anchors)
+    options = ReadOptions(known.timezone, time_unit, date_order, columns or {}, anchor_ids)
     table = _readings_table(read_readings(sources, options, with_positions=True))
     return deliver(under_pseudonyms([table], reorder=False) if pseudonymize else [table], output)
 

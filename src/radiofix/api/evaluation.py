@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from radiofix.analysis.scores import Scores, score_rows, side_by_side
+from radiofix.api.calibration import CalibrationData
 from radiofix.api.inputs import SiteSource
 from radiofix.api.jobs import Job
-from radiofix.api.surveys import CalibrationData
 from radiofix.batch.recording import Recording
 from radiofix.data.fixes import Fixes
 from radiofix.data.hold_out import PLACE_M, folds_of, groups_of, squares
@@ -66,20 +66,16 @@ def evaluate(
         rows = tick_edges(test.readings)[1:] - 1
         truths.append((test.xy[rows], test.floor[rows]))
         with quietly():
-            for name, model, method, smoother in _contenders(
-                replace(given, survey=survey.where(fold != number))
-            ):
+            rest = replace(given, survey=survey.where(fold != number))
+            for name, model, method, smoother in _contenders(rest):
                 answers.setdefault(name, []).append(_answers(given, test, model, method, smoother))
     xy, floor = map(np.concatenate, zip(*truths, strict=True))
     true = Whereabouts(xy, Labels(given.floor_ids, floor), np.zeros(len(xy), bool))
     scores = {}
     for name, parts in answers.items():
         fixes = Fixes.joined(parts)
-        found = (
-            Labels(given.floor_ids, np.maximum(fixes.floor, -1))
-            if len(given.floor_ids) > 1
-            else None
-        )
+        floors = Labels(given.floor_ids, np.maximum(fixes.floor, -1))
+        found = floors if len(given.floor_ids) > 1 else None
         scores[name] = score_rows(fixes.xy, found, fixes.radius, true)
     return Evaluation(split, dict(sorted(scores.items(), key=lambda item: item[1].mean or np.inf)))
 
@@ -130,16 +126,11 @@ def _answers(
     smoother: Smoother | None,
 ) -> Fixes:
     """Return a fix for the end of each second of the test, whose positions stay unseen."""
-    rows, layout = tick_edges(test.readings)[1:] - 1, model.used_by(method).layout()
-    device = test.readings.device[owners_of(test.readings.starts)[rows]]
-    job = Job(
-        settings=Settings(method=method),
-        model=model.used_by(method),
-        layout=layout,
-        smoother=smoother,
-    )
+    rows, model = tick_edges(test.readings)[1:] - 1, model.used_by(method)
+    device, layout = test.readings.device[owners_of(test.readings.starts)[rows]], model.layout()
+    job = Job(settings=Settings(method=method), model=model, layout=layout, smoother=smoother)
     steps = given.steps if method in MOTION_METHODS else None
-    heard = Recording.of([of_anchors(test.readings, job.model.anchor_ids)[1]], dated=False)
+    heard = Recording.of([of_anchors(test.readings, model.anchor_ids)[1]], dated=False)
     names = test.readings.device_ids
     fixes, _ = job.at(heard, steps, Labels(names, device), test.readings.time[rows])
     floor = Labels(layout.floor_ids, np.maximum(fixes.floor, -1)).codes_in(given.floor_ids)

@@ -28,10 +28,6 @@ def model_from(
     return loaded if site is None else loaded.for_site(read_site(site, columns=columns))
 
 
-def timezone_of(site: SiteSource | None) -> str:
-    return "UTC" if site is None else read_site(site).timezone
-
-
 def steps_for(readings: list[Source], motion: Sources | None, options: ReadOptions) -> Steps | None:
     """Return the given motion, or else that which phone recordings among the readings carry."""
     sources = bringing("motion", readings) if motion is None else listed(motion)

@@ -27,7 +27,7 @@ from radiofix.site.layout import Layout
 from radiofix.site.zones import zone_map
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Job:
     settings: Settings
     model: Model

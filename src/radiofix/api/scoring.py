@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from radiofix.analysis.scores import Scores, score_against_path, score_against_truth
-from radiofix.api.inputs import SiteSource, timezone_of
+from radiofix.api.inputs import SiteSource
 from radiofix.errors import InputError
 from radiofix.io.files import Source, Sources
 from radiofix.io.positions import TRACK, TRUTH, read_path, read_positions
+from radiofix.io.sites.site_file import read_site
 from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
 
 
@@ -25,12 +26,10 @@ def score(
     Rows are matched by device and time. `site` gives the time zone of dates that have no offset,
     and `time_unit` the unit of the truth's clock; a track's is always seconds.
     """
-    timezone = timezone_of(site)
+    timezone = "UTC" if site is None else read_site(site).timezone
     estimates = read_positions(track, TRACK, ReadOptions(timezone=timezone, date_order=date_order))
     if truth is not None and path is None:
-        options = ReadOptions(
-            timezone=timezone, time_unit=time_unit, date_order=date_order, columns=columns or {}
-        )
+        options = ReadOptions(timezone, time_unit, date_order, columns or {})
         return score_against_truth(estimates, read_positions(truth, TRUTH, options))
     if path is not None and truth is None:
         return score_against_path(estimates, read_path(path))

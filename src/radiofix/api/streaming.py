@@ -14,7 +14,7 @@ from radiofix.batch.rows import Rows
 from radiofix.clocks.estimation import NEVER_SET_S
 from radiofix.clocks.stream_clock import Arrival, StreamClock
 from radiofix.data.durations import Duration, lag_seconds, seconds
-from radiofix.data.fixes import OUTSIDE, Fixes
+from radiofix.data.fixes import Fixes
 from radiofix.data.presence import AWAY_AFTER_S, multiple_from, multiple_until
 from radiofix.errors import InputError, log
 from radiofix.io.files import Source
@@ -69,12 +69,7 @@ class Tracker:
         self.layout = layout = known.layout()
         self.site, self.late, self.early = known.site, 0, 0
         self.anchor_ids, self._surveyed = known.anchor_ids, bool(known.survey)
-        self._options = ReadOptions(
-            timezone=known.site.timezone,
-            time_unit=time_unit,
-            date_order=date_order,
-            columns=columns or {},
-        )
+        self._options = ReadOptions(known.site.timezone, time_unit, date_order, columns or {})
         self._interval_s, self._lateness_s = seconds(every, "every"), seconds(lateness, "lateness")
         self._away_after_s = seconds(away_after, "away_after")
         self._known, self._lag_s = known, lag_seconds(lag)
@@ -86,7 +81,6 @@ class Tracker:
         self._dated = False
         self._warned: set[str] = set()
         self._no_rows = self._table([], Fixes.none())
-        self._latest = -math.inf, self._no_rows
 
     @property
     def clock(self) -> float:
@@ -111,14 +105,6 @@ class Tracker:
         learner, names = self._stream.online.learner, {SILENT: "silent", STUCK: "stuck"}
         faults = learner.watch.faults.tolist() if learner else []
         return {self.anchor_ids[i]: names[own] for i, own in enumerate(faults) if own in names}
-
-    def latest(self) -> pl.DataFrame:
-        """Return each present device's row at `final_until`, without waiting for the lag."""
-        if self._latest[0] != self.final_until > -math.inf:
-            devices, fixes = self._stream.immediate_rows()
-            is_now = fixes.moments.time[fixes.floor != OUTSIDE] == self.final_until
-            self._latest = self.final_until, self._table(devices, fixes).filter(is_now)
-        return self._latest[1]
 
     def push(
         self, readings: Table, motion: Table = (), arrival: Arrival = _UNTIMED
@@ -173,9 +159,9 @@ class Tracker:
         return self._rows_until(until)
 
     def _rows_until(self, until: float) -> pl.DataFrame:
-        return (
-            self._table(*self._stream.rows(round(until, 6))) if until > -math.inf else self._no_rows
-        )
+        if until == -math.inf:
+            return self._no_rows
+        return self._table(*self._stream.rows(round(until, 6)))
 
     def _time_of(self, multiple: Ints) -> float:
         return float(np.round(multiple * self._interval_s, 6))

@@ -106,12 +106,7 @@ def track(  # type: ignore[misc]
         parameters=parameters,
     )
     known = known.used_by(settings.method)
-    options = ReadOptions(
-        timezone=known.site.timezone,
-        time_unit=time_unit,
-        date_order=date_order,
-        columns=columns or {},
-    )
+    options = ReadOptions(known.site.timezone, time_unit, date_order, columns or {})
     layout = known.layout()
     if motion is not None and settings.method not in MOTION_METHODS:
         raise InputError(f"--motion is for --method {' or '.join(MOTION_METHODS)}.")
@@ -125,14 +120,7 @@ def track(  # type: ignore[misc]
         if recording.untimed_scans and (times or interval_s):
             raise InputError("Scans without time get a row each, so --at and --every do not apply.")
         steps = steps_for(readings, motion, options) if settings.method in MOTION_METHODS else None
-        job = Job(
-            settings=settings,
-            model=known,
-            layout=layout,
-            smoother=smoother,
-            interval_s=interval_s,
-            spread=spread,
-        )
+        job = Job(settings, known, layout, smoother, interval_s, spread)
         parts = job.tables(recording, steps, times)
         if pseudonymize:
             parts = under_pseudonyms(parts, reorder=not (times or recording.untimed_scans))

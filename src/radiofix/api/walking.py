@@ -12,7 +12,7 @@ from radiofix.io.formats import listed
 from radiofix.io.motion import imu_samples, read_motion, ready_steps, steps_table
 from radiofix.io.output import TABLE_SUFFIXES, Output, check_output, deliver
 from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
-from radiofix.pdr.reckoning import joined, reckon
+from radiofix.pdr.steps import reckon
 from radiofix.terminal import progress
 
 
@@ -53,4 +53,4 @@ def read_steps(sources: Sources, options: ReadOptions) -> Steps:
             parts.extend(reckon(device, imu, dated=clock.dated) for device, imu in samples)
         else:
             parts.extend(ready_steps(table, clock))
-    return joined(parts)
+    return Steps.joined(parts)

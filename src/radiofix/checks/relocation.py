@@ -13,13 +13,12 @@ import numpy as np
 from radiofix.kernels.arrays import Codes, Floats
 from radiofix.site.layout import Layout
 from radiofix.tracker.calibration.placed_levels import PlacedLevels
-from radiofix.tracker.calibration.signal_fit import working_residuals
+from radiofix.tracker.calibration.signal_fit import huber_weights, working_residuals
 from radiofix.tracker.parameters import DEFAULTS
 from radiofix.tracker.signal_model import SignalModel
 
 _SPOTS, _FINEST_M = 2500, 0.4
 _STEPS = 3
-_OUTLIER_SIGMAS = 2.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,9 +37,7 @@ class Relocation:
         loss, slabs = model.terms(spots, visits.xy, visits.floor)
         exponent = float(np.median(model.exponent))
         loss_db = exponent * loss + model.slab_db * slabs  # (visits, spots)
-        _, place, crowd = np.unique(visits.place, return_inverse=True, return_counts=True)
-        share = 1 / crowd[place, None]  # PlacedLevels to one place share its shadows.
-        heard, power = visits.heard > 0, visits.power_db[:, None]
+        heard, power, share = visits.heard > 0, visits.power_db[:, None], visits.share[:, None]
         # Silences are linearised about a fit, so the first fit must do without them.
         level, weight = visits.level - power, heard / (model.shadow_db2 + model.fading_db2)
         for _ in range(_STEPS):
@@ -50,7 +47,7 @@ class Relocation:
             residual, weight = working_residuals(
                 visits, model, fitted + power, model.shadow_db2, DEFAULTS
             )
-            weight /= np.maximum(np.abs(residual) * np.sqrt(weight) / _OUTLIER_SIGMAS, 1)
+            weight = huber_weights(residual, weight, DEFAULTS)
             level = fitted + residual
         return cls(
             xy=spots.anchor_xyz[best, :2],

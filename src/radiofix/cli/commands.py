@@ -112,7 +112,7 @@ def track(
 @options.reads_tables
 def calibrate(
     readings: options.Readings,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model to write.")],
+    output: Annotated[Path, options.output("The model to write.")],
     site: options.Site = None,
     truth: options.Truth = None,
     motion: options.Motion = None,
@@ -165,13 +165,7 @@ def convert(
         Argument(metavar="INPUT", help="Readings in any form, a plan or config, or a track."),
     ],
     output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Readings: .csv, .parquet. A site: .toml. PedPy: .txt.",
-        ),
+        Path | None, options.output("Readings: .csv, .parquet. A site: .toml. PedPy: .txt.")
     ] = None,
     site: options.Site = None,
     pseudonymize: options.Pseudonymize = False,
@@ -194,11 +188,8 @@ def check(
     ] = None,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="The picture of the accuracy to expect: .png, .svg or .pdf.",
+        options.output(
+            "The picture of the accuracy to expect: .png, .svg or .pdf.",
             show_default="SITE-accuracy.png",
         ),
     ] = None,
@@ -233,9 +224,7 @@ def score(
 @options.reads_tables
 def plot(
     track: options.Track,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf file.")
-    ],
+    output: Annotated[Path, options.output("A .png, .svg or .pdf file.")],
     site: options.Site = None,
     truth: options.Truth = None,
     device: options.Device = None,
@@ -260,7 +249,7 @@ def visits(
 def report(
     track: options.Track,
     site: options.ZonedSite,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .html file.")],
+    output: Annotated[Path, options.output("The .html file.")],
     device: options.Device = None,
 ) -> None:
     """Write a report to send: heat map, dwell, occupancy and flows."""

@@ -11,6 +11,11 @@ from typer import Argument, Option
 
 from radiofix.errors import InputError
 
+
+def output(what: str, **more: Any) -> Any:
+    return Option("--output", "-o", help=what, **{"metavar": "FILE", **more})
+
+
 Readings = Annotated[
     list[Path],
     Argument(
@@ -23,11 +28,8 @@ Site = Annotated[
     Path | None, Option(metavar="FILE", help="A TOML site file, or a table of anchors: id, x, y.")
 ]
 ZonedSite = Annotated[Path, Option(metavar="FILE", help="The site file, with its zones.")]
-Table = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file, not the screen."),
-]
-Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+Table = Annotated[Path | None, output("A .csv or .parquet file, not the screen.")]
+Folder = Annotated[Path, output("The folder to write.", metavar="DIR")]
 Data = Annotated[Path, Option(metavar="DIR", help="Where history is kept.")]
 Model = Annotated[Path | None, Option(metavar="FILE", help="What `calibrate` wrote.")]
 Truth = Annotated[

@@ -1,11 +1,13 @@
 """What a method is asked, and what it answers."""
 
+import sys
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from radiofix.kernels.arrays import Codes, Floats, Ints, ranges, starts_of
+from radiofix.kernels.compiled import kernel
 
 NO_ANSWER, OUTSIDE = -1, -2  # in place of a floor
 
@@ -20,6 +22,35 @@ class Moments:
     def of_stays(self, stays: Ints) -> Self:
         sizes = np.diff(self.starts)[stays]
         return type(self)(self.time[ranges(self.starts[stays], sizes)], starts_of(sizes))
+
+    def nearest(self, asked: Self, reach_s: float, *, live: bool) -> Ints:
+        """Return the stay's nearest row in reach of each asked time, or -1. Live, its latest."""
+        ahead_s = 0.0 if live else reach_s
+        return _nearest(self.starts, self.time, asked.starts, asked.time, reach_s, ahead_s)
+
+    def latest_at(self, asked: Self) -> Floats:
+        """Return the stay's latest time up to each asked one, or NaN before its first."""
+        return np.append(self.time, np.nan)[self.nearest(asked, sys.float_info.max, live=True)]
+
+
+@kernel
+def _nearest(
+    starts: Ints, time: Floats, at_starts: Ints, at: Floats, back_s: float, ahead_s: float
+) -> Ints:
+    rows = np.full(len(at), -1)
+    for stay in range(len(starts) - 1):
+        first, end = starts[stay], starts[stay + 1]
+        i = first
+        for k in range(at_starts[stay], at_starts[stay + 1]):
+            while i < end and time[i] <= at[k]:
+                i += 1
+            since = at[k] - time[i - 1] if i > first else np.inf
+            until = time[i] - at[k] if i < end else np.inf
+            if until < since and until <= ahead_s:
+                rows[k] = i
+            elif since <= back_s:
+                rows[k] = i - 1
+    return rows
 
 
 @dataclass(frozen=True, slots=True)

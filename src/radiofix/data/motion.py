@@ -1,5 +1,6 @@
 """Measured motion: a phone's samples, and the steps that its carrier took."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -34,6 +35,30 @@ class Steps:
     recorded: Floats  # (devices, 2): from and until
     dated: bool
     sampled: bool = False  # Samples showed that span. A table of steps only suggests it.
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Merge steps in order of device and time. A step that is given twice counts once."""
+        device = Labels.joined([Labels.empty(0), *(part.device for part in parts)])
+        recorded = np.tile([np.inf, -np.inf], (len(device.names), 1))
+        names = [name for part in parts for name in part.device.names]
+        owner = Labels.each(names).codes_in(device.names)
+        spans = np.concatenate([np.empty((0, 2)), *(part.recorded for part in parts)])
+        np.minimum.at(recorded[:, 0], owner, spans[:, 0])
+        np.maximum.at(recorded[:, 1], owner, spans[:, 1])
+        columns = (np.column_stack([part.time, part.length, part.east_north]) for part in parts)
+        rows = np.concatenate([np.empty((0, 4)), *columns])
+        # Complex numbers sort by their real part first, which makes one key of two.
+        _, order = np.unique(device.codes + 1j * rows[:, 0], return_index=True)
+        return cls(
+            device=Labels(device.names, device.codes[order]),
+            time=rows[order, 0],
+            length=rows[order, 1],
+            east_north=rows[order, 2:],
+            recorded=recorded,
+            dated=any(part.dated for part in parts),
+            sampled=all(part.sampled for part in parts),
+        )
 
     def paired_with(self, devices: tuple[str, ...]) -> Self:
         """One device's steps are those of the only one heard: each is named after its own file."""

@@ -10,7 +10,6 @@ from radiofix.data.ids import Labels
 from radiofix.data.readings import Readings
 from radiofix.errors import InputError
 from radiofix.kernels.arrays import Floats, Ints, ranges, starts_of
-from radiofix.kernels.compiled import kernel
 
 AWAY_AFTER_S = 120.0
 LEAD_S = 10.0
@@ -96,24 +95,6 @@ class Asked:
         device = np.array([self._codes.get(name, -1) for name in devices])
         low = np.searchsorted(self._key, device + 1j * presence.begin)
         return low, np.searchsorted(self._key, device + 1j * presence.end, side="right") - low
-
-
-def latest_at(heard: Moments, asked: Moments) -> Floats:
-    """Return the stay's latest time up to each asked one, or NaN before its first."""
-    return _latest(heard.starts, heard.time, asked.starts, asked.time)
-
-
-@kernel
-def _latest(starts: Ints, time: Floats, at_starts: Ints, at: Floats) -> Floats:
-    latest = np.full(len(at), np.nan)
-    for stay in range(len(starts) - 1):
-        i = starts[stay]
-        for k in range(at_starts[stay], at_starts[stay + 1]):
-            while i < starts[stay + 1] and time[i] <= at[k]:
-                i += 1
-            if i > starts[stay]:
-                latest[k] = time[i - 1]
-    return latest
 
 
 def multiple_until(time: Floats, interval_s: float) -> Ints:

@@ -25,19 +25,8 @@ VERSION = 1
 MAX_BYTES = 1 << 30
 MAX_HEADER_BYTES = 1 << 25
 _HEADER = "model.json"
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    KeyError,
-    MemoryError,
-    SyntaxError,
-    TokenError,
-    OverflowError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError)
+_BAD_CONTENT = (MemoryError, OverflowError, SyntaxError, TokenError, TypeError, ValueError)
 
 # The format's own names for arrays, where the code's are others. Released names never change.
 _STORED_AS = {
@@ -119,7 +108,7 @@ def read_archive(path: FilePath) -> tuple[dict[str, Any], Arrays]:
             header = _header(archive)
             names = [name for name in archive.namelist() if name.endswith(".npy")]
             return header, {name[:-4]: _array(_member(archive, name)) for name in names}
-    except _DAMAGE as error:
+    except _BAD_ZIP + _BAD_CONTENT as error:
         raise InputError(f"{path} is not a model that radiofix can open: {error}.") from None
 
 

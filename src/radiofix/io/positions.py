@@ -16,7 +16,7 @@ from radiofix.io.formats import listed, parts_of, read_table, tables_of
 from radiofix.io.tables.columns import Schema
 from radiofix.io.tables.table import Table
 from radiofix.io.tables.times import ReadOptions, TimeColumn, read_time
-from radiofix.kernels.arrays import Floats
+from radiofix.kernels.arrays import Floats, Ints, owners_of, ranges, starts_of
 from radiofix.site.layout import Layout
 
 _ROWS_AT_ONCE = 1_100_000  # A spreadsheet's rows, so that all its dates tell their order together.
@@ -30,6 +30,8 @@ TRACK = Schema(
     "track", ("x", "y"), ("time", "device", "floor", "radius", "silence"), nameable=False
 )
 PATH = Schema("path", ("x", "y"), ("part",), orders=(("x", "y"),), nameable=False)
+FRAME_RATES = (1, 2, 4, 5, 10, 25)
+_LONGEST_GAP_S = 10.0
 
 
 def read_times(sources: Sources, options: ReadOptions) -> Times:
@@ -136,3 +138,24 @@ def present_rows(fixes: Fixes, devices: list[str], layout: Layout, *, dated: boo
     stay = np.repeat(np.arange(len(devices)), np.diff(fixes.moments.starts))
     device = pl.Series(devices, dtype=pl.String).gather(stay)
     return track_table(fixes, device, layout, dated=dated).filter(fixes.floor != OUTSIDE)
+
+
+def pedpy_text(starts: Ints, time: Floats, xy: Floats, height: Floats) -> bytes:
+    """Resample stays at about their own rate. Each run without a long gap is one pedestrian."""
+    gaps = np.diff(time)
+    starts = np.union1d(starts, np.flatnonzero(gaps > _LONGEST_GAP_S) + 1)
+    usual_s = np.median(gaps[gaps > 0]) if (gaps > 0).any() else 1.0
+    rate = min(FRAME_RATES, key=lambda candidate: abs(np.log(candidate * usual_s)))
+    ticks = (time - np.floor(time.min())) * rate
+    low, high = np.ceil(ticks[starts[:-1]] - 1e-6), np.floor(ticks[starts[1:] - 1] + 1e-6)
+    sizes = (high - low + 1).astype(np.int64)
+    frame, person = ranges(low.astype(np.int64), sizes), owners_of(starts_of(sizes))
+    # Runs are set far apart on one axis, so that one interpolation serves them all.
+    apart = np.ceil(ticks.max()) + 2
+    known, asked = ticks + apart * owners_of(starts), frame + apart * person
+    x, y, z = (np.interp(asked, known, axis).round(3) for axis in (*xy.T, height))
+    rows = pl.DataFrame({"id": person + 1, "frame": frame, "x": x, "y": y, "z": z})
+    header = f"# framerate: {rate}\n# id frame x/m y/m z/m\n"
+    return (
+        header + rows.write_csv(separator=" ", include_header=False, float_scientific=False)
+    ).encode()

@@ -11,9 +11,9 @@ from typing import Protocol
 import numpy as np
 
 from radiofix.data.durations import seconds
-from radiofix.data.fixes import Moments
+from radiofix.data.fixes import Fixes, Moments
 from radiofix.errors import InputError, suggestion
-from radiofix.kernels.arrays import Floats, Ints
+from radiofix.kernels.arrays import Floats, Ints, owners_of, starts_of
 from radiofix.kernels.compiled import kernel, vector_kernel
 
 NEAREST_WITHIN_S = 10.0
@@ -230,3 +230,25 @@ def _evaluate(sums: Floats, s: float, work: Floats, out: Floats) -> None:
             return
         for c in range(len(out)):
             out[c] += work[terms, p] * work[terms + 1 + c, p]
+
+
+def nearest_fix(fixes: Fixes, asked: Moments, *, live: bool) -> Fixes:
+    """Answer with the stay's nearest fix within 10 s; live, its latest."""
+    return fixes.taken(fixes.moments.nearest(asked, NEAREST_WITHIN_S, live=live), asked)
+
+
+def smoothed(fixes: Fixes, asked: Moments, smoother: Smoother, *, live: bool) -> Fixes:
+    """Evaluate a smoother at the asked times. Floors vote, with the same weights."""
+    answered = fixes.floor >= 0
+    stays = len(asked.starts) - 1
+    sizes = np.bincount(owners_of(fixes.moments.starts)[answered], minlength=stays)
+    known = Moments(fixes.moments.time[answered], starts_of(sizes))
+    floors = np.flatnonzero(np.bincount(fixes.floor[answered], minlength=1)).astype(np.int32)
+    values = fixes.xy[answered]
+    if len(floors) > 1:
+        values = np.column_stack((values, fixes.floor[answered, None] == floors))
+    course = smoother(known, values, asked)
+    near = known.nearest(asked, smoother.reach_s, live=live) >= 0
+    floor = np.full(len(near), -1, np.int32)
+    floor[near] = floors[course[near, 2:].argmax(axis=1) if len(floors) > 1 else slice(1)]
+    return Fixes.of(asked, np.where(near[:, None], course[:, :2], np.nan), floor)

@@ -1,5 +1,6 @@
 """The default tracker as a method: on a recording, live, and on scans that stand alone."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -36,19 +37,22 @@ def taught(hmm: Hmm, readings: Readings | Stays, spread: Spread = in_parallel) -
 
 
 @dataclass(frozen=True, slots=True)
-class Recorded:
-    """Smooths each stay by itself, with a model that has done its learning."""
+class Tracked:
+    """Answers from estimates: those of a live pass, or else of smoothing each stay by itself."""
 
     hmm: Hmm
     away_after_s: float
+    lag_s: float = math.inf
+    estimates: Estimates | None = None
     has_own_times: ClassVar[bool] = False
 
     def locate(
         self, readings: Readings, moments: Moments | None, odometer: Odometer | None
     ) -> Fixes:
         assert moments is not None
-        estimates, _ = self.hmm.infer(self.hmm.observe_stays(readings, odometer, self.away_after_s))
-        return self.hmm.fixes(estimates, moments)
+        hmm, found = self.hmm, self.estimates
+        found = found or hmm.infer(hmm.observe_stays(readings, odometer, self.away_after_s))[0]
+        return hmm.fixes(found, moments, self.lag_s)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,21 +66,7 @@ class Live:
 
     def methods(self, questions: Iterable[Question]) -> Iterator[Method]:
         found = replayed(self.hmm, self.stays, questions, self.lag_s)
-        return map(partial(_Estimated, self.hmm, self.lag_s), found)
-
-
-@dataclass(frozen=True, slots=True)
-class _Estimated:
-    hmm: Hmm
-    lag_s: float
-    estimates: Estimates
-    has_own_times: ClassVar[bool] = False
-
-    def locate(
-        self, readings: Readings, moments: Moments | None, odometer: Odometer | None
-    ) -> Fixes:
-        assert moments is not None
-        return self.hmm.fixes(self.estimates, moments, self.lag_s)
+        return map(partial(Tracked, self.hmm, self.stays.away_after_s, self.lag_s), found)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,7 +75,7 @@ class LoneScans:
 
     survey: SurveyMap
     floors: Codes
-    walks: Recorded | None
+    walks: Tracked | None
     walkable: Walkable | None
     p: Parameters
     has_own_times: ClassVar[bool] = False

@@ -13,7 +13,7 @@ from radiofix.errors import InputError, suggestion
 from radiofix.fingerprints.neighbours import WeightedNeighbours
 from radiofix.lateration.centroid import weighted_centroid
 from radiofix.lateration.resampling import fit_gp
-from radiofix.methods.bayes import Live, LoneScans, Recorded, stands_alone, taught, watched
+from radiofix.methods.bayes import Live, LoneScans, Tracked, stands_alone, taught, watched
 from radiofix.methods.fingerprinting import PerScan, floors_in
 from radiofix.methods.lateration import PerPacket, Resampled, lateration_solver
 from radiofix.methods.model import SURVEY_METHODS, MethodName, Model
@@ -72,12 +72,12 @@ def _bayes(
         return Live(model.hmm(layout, p, live=True), stays, settings.lag_s)
     if layout.anchor_ids or not model.survey:
         hmm = taught(watched(model.hmm(layout, p), stays.recording), stays, spread)
-        return Recorded(hmm, stays.away_after_s)
+        return Tracked(hmm, stays.away_after_s)
     has_walks = not all(stands_alone(shard.readings).all() for shard in stays)
     return LoneScans(
         survey=model.survey,
         floors=floors_in(layout, model.survey),
-        walks=Recorded(model.hmm(layout, p), stays.away_after_s) if has_walks else None,
+        walks=Tracked(model.hmm(layout, p), stays.away_after_s) if has_walks else None,
         walkable=Walkable(layout) if layout.site.floors else None,
         p=p,
     )

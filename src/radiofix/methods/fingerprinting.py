@@ -13,7 +13,7 @@ from radiofix.fingerprints.forest import SingleForest
 from radiofix.fingerprints.neighbours import WeightedNeighbours
 from radiofix.fingerprints.survey_map import SurveyMap
 from radiofix.kernels.arrays import Codes, Floats, Ints, owners_of, starts_of
-from radiofix.methods.smoothing import nearest_fix
+from radiofix.lateration.post_filters import nearest_fix
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.layout import Layout
 from radiofix.tracker.observations import Observations, Ticks, tick_edges, tick_positions

@@ -13,10 +13,10 @@ from radiofix.data.readings import Readings
 from radiofix.errors import InputError
 from radiofix.kernels.arrays import Codes, Floats
 from radiofix.lateration.gp import ExponentialGP
+from radiofix.lateration.post_filters import nearest_fix
 from radiofix.lateration.regression import PLAUSIBLE_EXPONENTS, PathLoss
 from radiofix.lateration.resampling import resample
 from radiofix.lateration.solver import laterate
-from radiofix.methods.smoothing import nearest_fix
 from radiofix.path_loss import FREE_SPACE_EXPONENT
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.layout import Layout

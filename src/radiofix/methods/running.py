@@ -11,13 +11,12 @@ import numpy as np
 from radiofix.batch.parallel import Spread, in_parallel, shards
 from radiofix.batch.shards import Shard, Stays
 from radiofix.data.fixes import Fixes, Moments
-from radiofix.data.presence import Asked, latest_at
+from radiofix.data.presence import Asked
 from radiofix.errors import log
 from radiofix.kernels.arrays import Ints, starts_of
-from radiofix.lateration.post_filters import Smoother
+from radiofix.lateration.post_filters import Smoother, smoothed
 from radiofix.methods.bayes import Live
 from radiofix.methods.protocol import Method
-from radiofix.methods.smoothing import smoothed
 from radiofix.pdr.odometer import Odometer
 from radiofix.site.zones import ZoneMap, no_history, with_zones
 from radiofix.terminal import progress
@@ -75,7 +74,7 @@ class Locator:
             live = shard.presence.live
             fixes = smoothed(fixes, wanted or fixes.moments, self.smoother, live=live)
         heard = Moments(shard.readings.time, shard.readings.starts)
-        fixes = replace(fixes, last_heard=latest_at(heard, fixes.moments))
+        fixes = replace(fixes, last_heard=heard.latest_at(fixes.moments))
         return fixes.between(shard.since, shard.until) if shard.is_piece else fixes
 
 

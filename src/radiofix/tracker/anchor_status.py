@@ -11,7 +11,7 @@ from radiofix.errors import log
 from radiofix.kernels.arrays import Codes, Floats, Ints, Singles
 from radiofix.kernels.compiled import kernel
 from radiofix.site.layout import Layout
-from radiofix.tracker.observations import tick_edges
+from radiofix.tracker.observations import Evidence, tick_edges
 from radiofix.tracker.parameters import Parameters
 
 EPOCH_S = 30
@@ -93,6 +93,11 @@ class AnchorWatch:
         self._taken, self._offered = np.full((2, len(place)), float(p.due_to_name))
         self.faults: Status = np.zeros(len(place), np.int8)
         self.status: Status = np.zeros(len(place), np.int8)
+
+    def hear(self, levels: Evidence) -> None:
+        activity = no_activity(1, len(self._ids))
+        add_activity(activity, np.zeros(len(levels.starts) - 1, np.int64), *levels)
+        self.update(activity[0])
 
     def update(self, epoch_activity: Singles) -> Status:
         if len(self._ids) < 3:

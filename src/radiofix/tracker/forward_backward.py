@@ -6,7 +6,8 @@
 
 Two things are added to the textbook. Cells of next to no belief are pruned. And where the belief
 may have lost its device, a share of it restarts from the prior, near the likelihood's proposal,
-which beta takes as part of the transition. The pass resumes from any checkpoint that it has handed back.
+which beta takes as part of the transition. The pass resumes from any checkpoint that it has
+handed back.
 """
 
 import math

@@ -8,11 +8,10 @@ import numpy as np
 from radiofix.data.fixes import Fixes, Moments
 from radiofix.data.ids import id_key
 from radiofix.data.motion import Steps
-from radiofix.data.presence import Presence, latest_at, multiple_from
+from radiofix.data.presence import Presence, multiple_from
 from radiofix.data.readings import Readings
 from radiofix.kernels.arrays import Floats, Ints, owners_of, ranges, starts_of
 from radiofix.pdr.odometer import STANDING_S, Odometer, Stride
-from radiofix.pdr.reckoning import joined
 from radiofix.site.zones import no_history, with_zones, zone_map
 from radiofix.tracker.calibration.online import StayKey
 from radiofix.tracker.hmm import Hmm
@@ -67,7 +66,7 @@ class Stream:
         self._steps: Steps | None = None
 
     def add_steps(self, steps: Steps) -> None:
-        self._steps = joined([self._steps, steps]) if self._steps else steps
+        self._steps = Steps.joined([self._steps, steps]) if self._steps else steps
 
     def step(self, readings: Readings | None, until: float) -> None:
         """Take all readings up to a time, since the last whole second of the step before."""
@@ -116,7 +115,7 @@ class Stream:
         for stay, state in zip(stays, states, strict=True):
             stay.zone_states[output] = state
         heard, starts = self._heard.of(numbers)
-        last_heard = latest_at(Moments(heard.ravel(), starts), moments)
+        last_heard = Moments(heard.ravel(), starts).latest_at(moments)
         return [stay.key[0] for stay in stays], replace(fixes, last_heard=last_heard)
 
     def _moments(self, stays: list[_Stay], after: float, until: float) -> Moments:

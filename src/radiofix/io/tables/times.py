@@ -43,7 +43,7 @@ _PLAIN_DAYS = [
 _ORDERED_DAYS: dict[DateOrder, str] = {"dmy": "%d %m", "mdy": "%m %d"}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class ReadOptions:
     """What a table cannot say for itself."""
 

@@ -6,14 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from radiofix.tracker.anchor_status import (
-    EPOCH_S,
-    AnchorStatus,
-    AnchorWatch,
-    Status,
-    add_activity,
-    no_activity,
-)
+from radiofix.tracker.anchor_status import EPOCH_S, AnchorStatus, AnchorWatch, Status
 from radiofix.tracker.calibration.traffic import learned
 from radiofix.tracker.hmm import Hmm
 from radiofix.tracker.observations import Observations
@@ -48,10 +41,8 @@ class OnlineLearner:
     def after_epoch(self, hmm: Hmm, epoch: int) -> Hmm:
         """Return the model for the next epoch."""
         heard, keys = self._heard_in_epoch()
-        levels, ticks = heard.evidence[0], len(heard.ticks.time)
-        activity = no_activity(1, len(self.watch.status))
-        add_activity(activity, np.zeros(ticks, np.int64), *levels)
-        self.watch.update(activity[0])
+        ticks = len(heard.ticks.time)
+        self.watch.hear(heard.evidence[0])
         self._add(heard, keys, epoch)
 
         # Learn again as the traffic grows, so that early rounds come soon and later ones are few.

@@ -28,6 +28,12 @@ class PlacedLevels:
     readings: Floats
     listening: Bools
 
+    @property
+    def share(self) -> Floats:
+        """Visits to one place share its shadows, so together they count once."""
+        _, place, crowd = np.unique(self.place, return_inverse=True, return_counts=True)
+        return 1 / crowd[place]
+
     @classmethod
     def of(
         cls,

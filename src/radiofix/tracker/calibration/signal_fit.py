@@ -6,6 +6,7 @@ eliminated from the normal equations. An anchor that heard nothing counts as a l
 threshold; without that, only the lucky weak signals would be fitted.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,13 +25,6 @@ _OWN_EXPONENTS_UP_TO = 400  # anchors; with more, the normal equations grow too 
 class Fit(NamedTuple):
     model: SignalModel
     power_db: Floats  # of each visit
-
-
-class Mapped(NamedTuple):
-    """What a radio map adds to each visit's levels, and the variance of that."""
-
-    mean_db: Floats | float = 0.0
-    variance_db2: Floats | float = 0.0
 
 
 def working_residuals(
@@ -53,6 +47,11 @@ def working_residuals(
     return residual, np.where(heard, 1 / variance, score / step)
 
 
+def huber_weights(residual: Floats, weight: Floats, p: Parameters) -> Floats:
+    excess: Floats = np.abs(residual) * np.sqrt(weight) / p.fit_outlier_sigmas
+    return weight / excess.clip(1)
+
+
 def fit_signal(
     visits: PlacedLevels,
     layout: Layout,
@@ -60,7 +59,7 @@ def fit_signal(
     start: SignalModel,
     p: Parameters,
     *,
-    mapped: Mapped = Mapped(),  # noqa: B008
+    mapped: Sequence[Floats | float] = (0.0, 0.0),  # a radio map's mean and variance at each visit
     surveyed: bool = False,
 ) -> Fit:
     """Return the most probable model, with its variances, given `prior` and the visits."""
@@ -71,9 +70,7 @@ def fit_signal(
         else (p.steps_a_round, p.tracked_power_db2, p.tracked_least_shadow_db2)
     )
     loss, slabs = prior.terms(layout, visits.xy, visits.floor, p)
-    heard = visits.heard > 0
-    _, place, crowd = np.unique(visits.place, return_inverse=True, return_counts=True)
-    share = 1 / crowd[place]  # Visits to one place share its shadows, so together they count once.
+    heard, share, (map_db, map_db2) = visits.heard > 0, visits.share, mapped
     squares, freedom = visits.scatter.sum(axis=0)
     fading_db2 = _shrunk(squares, freedom, prior.fading_db2, p)
     model = replace(start, fading_db2=max(fading_db2, p.least_noise_db2))
@@ -90,12 +87,10 @@ def fit_signal(
     own_levels = slice(_SITE, _SITE + anchors)
 
     for _ in range(steps):
-        expected = model.expected_dbm(loss, slabs) + mapped.mean_db + power[:, None]
+        expected = model.expected_dbm(loss, slabs) + map_db + power[:, None]
         model = _with_hearing(model, prior, visits, expected, change[own_levels], p)
-        residual, weight = working_residuals(
-            visits, model, expected, model.shadow_db2 + mapped.variance_db2, p
-        )
-        weight /= np.maximum(np.abs(residual) * np.sqrt(weight) / p.fit_outlier_sigmas, 1)
+        residual, weight = working_residuals(visits, model, expected, model.shadow_db2 + map_db2, p)
+        weight = huber_weights(residual, weight, p)
         variance = np.concatenate(
             (site_variance, unevenness * prior.level_db2, prior.exponent_variance)
         )
@@ -112,9 +107,9 @@ def fit_signal(
             exponent=np.clip(exponent, p.least_exponent, p.most_exponent),
             slab_db=max(prior.slab_db + change[2], p.least_slab_db),
         )
-        residual = visits.level - model.expected_dbm(loss, slabs) - mapped.mean_db - power[:, None]
+        residual = visits.level - model.expected_dbm(loss, slabs) - map_db - power[:, None]
         fading = model.fading_db2 / np.maximum(visits.readings, 1)
-        excess = residual**2 - fading - mapped.variance_db2
+        excess = residual**2 - fading - map_db2
         freedom = share @ np.maximum(heard.sum(axis=1) - (1 if surveyed else 2), 0)
         shadow_db2 = _shrunk(share @ (excess * heard).sum(axis=1), freedom, prior.shadow_db2, p)
         model = replace(model, shadow_db2=max(shadow_db2, min(least_shadow_db2, prior.shadow_db2)))

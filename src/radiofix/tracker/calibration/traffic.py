@@ -14,7 +14,7 @@ from radiofix.data.readings import Readings
 from radiofix.kernels.arrays import Floats
 from radiofix.tracker import posterior
 from radiofix.tracker.calibration.placed_levels import PlacedLevels
-from radiofix.tracker.calibration.signal_fit import Mapped, fit_signal
+from radiofix.tracker.calibration.signal_fit import fit_signal
 from radiofix.tracker.hmm import Hmm
 from radiofix.tracker.observations import Observations
 
@@ -31,18 +31,15 @@ def learned(hmm: Hmm, sample: Observations, *, rounds: int, spread: Spread = in_
         levels, signal = tracked_levels(hmm, sample, spread), hmm.signal
         if not levels.heard.any():
             break
-        mapped = Mapped()
+        mapped = [np.zeros(1)] * 2
         if known := signal.radio_map:
             spots = known.spots(levels.xy, levels.floor)
-            mapped = Mapped(
-                *(v[:, spots].T.astype(float) for v in (known.mean_db, known.variance_db2))
-            )
+            mapped = [own[:, spots].T.astype(float) for own in (known.mean_db, known.variance_db2)]
         fit = fit_signal(levels, hmm.layout, signal.prior, signal.model, hmm.p, mapped=mapped)
         # Where each packet reaches one anchor, ever weaker devices in ever deeper shadows explain
         # the silences ever better. Stop before the levels are explained worse than by their mean.
-        if fit.model.shadow_db2 > max(
-            levels.level[levels.heard > 0].var(), signal.model.shadow_db2
-        ):
+        spread_db2 = levels.level[levels.heard > 0].var()
+        if fit.model.shadow_db2 > max(spread_db2, signal.model.shadow_db2):
             break
         hmm = hmm.with_signal(model=fit.model)
     return hmm
