@@ -49,7 +49,7 @@ def working_residuals(
 
 def huber_weights(residual: Floats, weight: Floats, p: Parameters) -> Floats:
     excess: Floats = np.abs(residual) * np.sqrt(weight) / p.fit_outlier_sigmas
-    return weight / excess.clip(1)
+    return np.divide(weight, excess.clip(1), dtype=np.float64)
 
 
 def fit_signal(
