@@ -90,7 +90,7 @@ def test_in_real_time_tracking_is_right_again_within_10_s(culprit, seed, monkeyp
     monkeypatch.setattr(time, "time", lambda: clocks["true"] + clocks["error"])
     wrong = {"anchor": pl.col("anchor") == "b", "device": pl.col("device") == "ben"}
     rows = with_faults(household(170, 2 + seed % 2), wrong.get(culprit, False), faults)
-    host, tracker = HostClock(), RealTimeTracker(site_of(), lag_s=0)
+    host, tracker = HostClock(), RealTimeTracker(site_of())
     for (second,), batch in each_second(rows):
         clocks["true"] = second + 0.5
         if "host" in culprit:
@@ -131,7 +131,7 @@ def test_a_device_that_was_outlasted_by_a_wrong_clock_is_tracked_when_it_returns
 def test_a_backlog_does_not_turn_a_service_back(monkeypatch):
     ran = [0.0]
     monkeypatch.setattr(time, "monotonic", lambda: ran[0])
-    tracker = RealTimeTracker(site_of(), lag_s=0)
+    tracker = RealTimeTracker(site_of())
     tracker.step(household(1).drop("arrival"), T0)
     for batch in household(600).drop("arrival").iter_slices(100):
         ran[0] += 0.1

@@ -73,20 +73,19 @@ def provisional_blocks(folder):
 def test_dots_wait_for_no_hindsight_and_the_history_has_it(tmp_path):
     dots = []
     with running(tmp_path) as engine:
-        for second in range(1, 36):
+        for second in range(1, 38):
             send(engine, walks(second - 0.25 if dots else 0, second + 0.75))
             assert [row["time"] for row in engine.positions] == [T0 + second] * 2
             dots += engine.positions
         stored = history(engine)
         assert len(provisional_blocks(tmp_path)) == 10
     live, lagged = (
-        radiofix.track(walks(0, 35.75), site=SITE, live=True, lag=lag).sort("device", "time")
+        radiofix.track(walks(0, 37.75), site=SITE, live=True, lag=lag).sort("device", "time")
         for lag in (None, "10s")
     )
-    assert_frame_equal(stored, lagged.filter(pl.col("time") <= T0 + 25))
+    assert_frame_equal(stored, lagged.filter(pl.col("time") <= T0 + 27))
     dots = pl.DataFrame(dots).drop("name").sort("device", "time")
-    # Once the model has learned, at 30 s, the dots have it for the last 10 s as well.
-    assert_frame_equal(*(rows.filter(pl.col("time") <= T0 + 30) for rows in (dots, live)))
+    assert_frame_equal(dots, live.filter(pl.col("time") <= T0 + 37))
 
 
 def test_a_stop_stores_the_rest_with_the_hindsight_that_there_is(tmp_path):
@@ -146,6 +145,18 @@ def test_a_stop_follows_no_clock_that_is_ahead(tmp_path):
         send(engine, walks(50, 51).filter(anchor="a"))
     with running(tmp_path) as engine:
         assert history(engine)["time"].max() == T0 + 15
+
+
+def test_clocks_that_go_back_lose_no_row(tmp_path):
+    with running(tmp_path) as engine:
+        send(engine, walks(0, 14.8))
+        for second in range(20):
+            send(engine, walks(second, second + 1).with_columns(pl.col("time") - 3600))
+        dots = engine.positions
+    assert not provisional_blocks(tmp_path) and dots[0]["time"] == T0 + 19 - 3600
+    with running(tmp_path) as engine:
+        seconds = seconds_of(history(engine))["tag"]
+    assert seconds == [*range(int(seconds[0]), -3579), *range(1, 15)]
 
 
 def test_a_strangers_last_rows_of_the_day_are_stored(tmp_path, monkeypatch):

@@ -28,14 +28,13 @@ from radiofix.service.errors import Overloaded, StoreFailed
 from radiofix.service.real_time import RealTimeTracker
 from radiofix.service.store.database import Database
 from radiofix.service.store.folder import DataFolder
-from radiofix.service.store.history import READINGS, TRACKS, Store, TrackWriter, with_schema
+from radiofix.service.store.history import READINGS, Store, TrackWriter, with_schema
 from radiofix.site.schema import Site
 
 MAX_BACKLOG = 1_000_000  # readings that are stored but not yet tracked
 MAX_UNPLACED, _UNPLACED_TO_LOG = 1000, 20
 _BEAT_S, _CHORES_EVERY_S, _CHECK_EVERY_S = 0.05, 60.0, 86_400.0
 _NODE_READINGS_TO_LEARN = 500
-_NO_ROWS = TRACKS.to_frame()
 
 
 class LiveSource(Protocol):
@@ -225,18 +224,23 @@ class Engine:
         usable = None if rows is None else self._usable(rows)
         if not (tracker := self.tracker):
             return
-        before, waiting = tracker.final_until, tracker.waiting
+        before = tracker.final_until
         if (ended := self.names.ended) is not self._ended_ids:
             self._ended_ids, self._ended_at = ended, before
-        final, new = tracker.step(usable, self.clock.now()), _NO_ROWS
+        new = self._current(tracker.step(usable, self.clock.now()))
         if tracker.final_until != before:
-            new = self._current(tracker.provisional())
             name = pl.col("device").replace_strict(
                 self.names.shown, default=None, return_dtype=pl.String
             )
             self.positions = new.filter(time=tracker.final_until).with_columns(name=name).to_dicts()
-        if tracker.waiting != waiting:
-            self._tracks.write(self._current(final), tracker.waiting, new)
+        with self._surviving():
+            self._tracks.hold(new, tracker.final_until)
+        self._store_smoothed(tracker)
+
+    def _store_smoothed(self, tracker: RealTimeTracker) -> None:
+        if parts := tracker.smoothed():
+            rows = self._current(pl.concat(parts))
+            self._tracks.settle(rows, tracker.smoothed_until, tracker.final_until)
 
     def _current(self, rows: pl.DataFrame) -> pl.DataFrame:
         """End a pseudonym's track with its day. The rows until then may still be on their way."""
@@ -248,8 +252,9 @@ class Engine:
     def _finish_tracks(self) -> None:
         """A tracker that ends has no more hindsight to wait for."""
         with self._tracking, self._surviving():
-            if tracker := self.tracker:
-                self._tracks.write(self._current(tracker.finish()), tracker.waiting, _NO_ROWS)
+            if self.tracker:
+                self.tracker.finish()
+                self._store_smoothed(self.tracker)
 
     def _usable(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Count what cannot be tracked. It is stored anyway."""

@@ -9,12 +9,15 @@ import numpy as np
 import polars as pl
 
 from radiofix.api.streaming import Tracker
+from radiofix.batch.rows import Rows
 from radiofix.clocks.stream_clock import Arrival
 from radiofix.methods.model import Model
 from radiofix.site.schema import Site
+from radiofix.tracker.stream import Stream
 
 LATENESS_S = 0.5
 HINDSIGHT_S = 10.0  # of the stored tracks
+_SMOOTH_EVERY_S = 3.0  # Each time, the pass runs over the last HINDSIGHT_S again.
 STRAGGLER_S = 10.0
 _REAL_TIME_WITHIN_S = 60.0
 _PATIENCE_S = 3.0
@@ -22,34 +25,36 @@ _PACE_OVER_S, _FEWEST_BATCHES = 5.0, 5
 
 
 class RealTimeTracker(Tracker):
-    """The pace is the running time's, so that no step of the host's clock moves the tracker."""
+    """Returns rows with no lag. A second pass over the same readings gives them with hindsight.
 
-    def __init__(self, site: Site, model: Model | None = None, lag_s: float = HINDSIGHT_S) -> None:
-        super().__init__(site=site, model=model, lateness=LATENESS_S, lag=lag_s, time_unit="s")
+    The pace is the running time's, so that no step of the host's clock moves the tracker.
+    """
+
+    def __init__(self, site: Site, model: Model | None = None) -> None:
+        super().__init__(site=site, model=model, lateness=LATENESS_S, time_unit="s")
         # The running time at recent batches, and how far their own times were from it.
         self._offsets: deque[tuple[float, float]] = deque()
         self._idle_since = math.inf
         self._host_offset, self._host_set_back = -math.inf, -math.inf
-        self._paused_at = math.nan
+        self._unsmoothed, self._smoothed = list[Rows](), list[pl.DataFrame]()
+        self._start_smoothing()
 
-    @property
-    def waiting(self) -> tuple[float, float]:
-        """The times, after one and up to the other, whose rows still wait for hindsight."""
-        until = self.final_until
-        return until if until == self._paused_at else until - self._lag_s, until
-
-    def provisional(self) -> pl.DataFrame:
-        """Return the rows since the last call as they stand now, without waiting for hindsight."""
-        return self._table(*self._stream.immediate_rows())
+    def smoothed(self) -> list[pl.DataFrame]:
+        """Return the rows that have had their hindsight since the last call."""
+        if self.final_until - self._lagged.until >= _SMOOTH_EVERY_S:
+            self._smooth(self.final_until, HINDSIGHT_S)
+        parts, self._smoothed = self._smoothed, []
+        return parts
 
     def pause(self) -> pl.DataFrame:
-        rows = super().pause()
-        self._idle_since, self._paused_at = math.inf, self.final_until
+        rows, self._idle_since = super().pause(), math.inf
+        self._smooth(self.final_until, 0.0)
         return rows
 
-    def finish(self) -> pl.DataFrame:
-        """Return the remaining rows. Unlike `flush`, this follows no clock that is ahead."""
-        return pl.concat([self.advance(self.stream_clock.front), self.pause()])
+    def finish(self) -> None:
+        """Smooth all that is left. Unlike `flush`, this follows no clock that is ahead."""
+        self.advance(self.stream_clock.front)
+        self.pause()
 
     def step(self, rows: pl.DataFrame | None, now: float) -> pl.DataFrame:
         """Take what has arrived, if anything, and return the rows that have become final."""
@@ -91,3 +96,29 @@ class RealTimeTracker(Tracker):
     def _expected(self, ran: float) -> float:
         """Return the time that a reading which arrives just now usually has."""
         return ran + statistics.median(offset for _, offset in self._offsets)
+
+    def _stepped(self, until: float) -> bool:
+        if self._stream is not self._followed:  # All clocks went back.
+            self._smooth(self._followed.until, 0.0)
+            self._start_smoothing()
+        if until > self.final_until:
+            self._unsmoothed += [rows.where(rows.time <= until) for rows in self._waiting]
+        return super()._stepped(until)
+
+    def _start_smoothing(self) -> None:
+        self._followed, self.smoothed_until = self._stream, -math.inf
+        self._lagged = Stream(
+            self._stream.online.hmm,
+            self._known.stride_or_default,
+            interval_s=self._interval_s,
+            away_after_s=self._away_after_s,
+            lag_s=HINDSIGHT_S,
+        )
+
+    def _smooth(self, until: float, held_back_s: float) -> None:
+        parts, self._unsmoothed = list(filter(len, self._unsmoothed)), []
+        if until > self._lagged.until:
+            self._lagged.step(Rows.joined(parts).sorted() if parts else None, until)
+        if until - held_back_s > self.smoothed_until:
+            self.smoothed_until = until - held_back_s
+            self._smoothed.append(self._table(*self._lagged.rows(self.smoothed_until)))

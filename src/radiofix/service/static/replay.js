@@ -8,7 +8,7 @@ import { fetchTracks } from "./tracks.js";
 
 const DEFAULT_SPAN_S = 600;
 const FETCH_S = 60;
-const HINDSIGHT_S = 10; // The history is this far behind the dots.
+const HISTORY_BEHIND_S = 12; // at most, since it waits for hindsight
 const SHOWN_FOR_S = 10;
 const TICK_MS = 200;
 
@@ -87,7 +87,7 @@ function enterOrLeave() {
   loaded = null;
   if (state.mode !== "replay") return;
   const newest = state.positions.reduce((most, row) => Math.max(most, row.time), 0);
-  const end = Math.floor(newest || (state.status.clock ?? Date.now() / 1000)) - HINDSIGHT_S;
+  const end = Math.floor(newest || (state.status.clock ?? Date.now() / 1000)) - HISTORY_BEHIND_S;
   [from.value, to.value] = [toField(end - DEFAULT_SPAN_S), toField(end)];
   applySpan();
   seek(end);

@@ -161,17 +161,17 @@ class TrackWriter:
             self._may_repeat = True
             self._db.write([], left)
 
-    def write(self, final: pl.DataFrame, waiting: tuple[float, float], new: pl.DataFrame) -> None:
-        """Store final rows, and new provisional ones. Only rows of the `waiting` times are left."""
-        self._append(final)
-        after, until = waiting
-        done = [number for number, last in self._last_times.items() if not after < last <= until]
-        is_waiting = len(new) and after < until
-        blocks = [Block(_PROVISIONAL, self._store.stamped(new), {})] if is_waiting else []
-        if blocks or done:
-            numbers = self._db.write(blocks, done)
-            self._last_times = {n: last for n, last in self._last_times.items() if n not in done}
-            self._last_times |= dict.fromkeys(numbers, until)
+    def hold(self, rows: pl.DataFrame, until: float) -> None:
+        if len(rows):
+            (number,) = self._db.write([Block(_PROVISIONAL, self._store.stamped(rows), {})])
+            self._last_times[number] = until
+
+    def settle(self, rows: pl.DataFrame, after: float, until: float) -> None:
+        """Store final rows. Only those after one time and up to the other are still to come."""
+        self._append(rows)
+        held = {n: last for n, last in self._last_times.items() if after < last <= until}
+        self._db.write([], self._last_times.keys() - held)
+        self._last_times = held
 
     def _append(self, rows: pl.DataFrame) -> None:
         """A tracker may begin before the last one ended. Look for repeats until it is past that."""
