@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 import radiofix
 from radiofix import InputError
 from radiofix.api.calibration import CalibrationData
-from radiofix.api.evaluation import _folds
+from radiofix.data.hold_out import survey_folds
 from radiofix.data.scans import Scans
 from radiofix.fingerprints.neighbours import ScanIndex
 from radiofix.io.tables.times import ReadOptions
@@ -192,7 +192,7 @@ def test_folds_split_no_walk_and_no_place(survey):
         (pl.concat(walk(s)[0] for s in range(6)), "walk"),
     ):
         known = CalibrationData.read(readings, None, None, None, ReadOptions()).survey
-        fold, split = _folds(known)
+        fold, split = survey_folds(known)
         stay = np.repeat(known.readings.device, np.diff(known.readings.starts))
         group = stay if split == "walk" else known.xy @ (1, 1000)
         assert split == kept_whole

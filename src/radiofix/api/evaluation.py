@@ -12,7 +12,7 @@ from radiofix.api.inputs import SiteSource
 from radiofix.api.jobs import Job
 from radiofix.batch.recording import Recording
 from radiofix.data.fixes import Fixes
-from radiofix.data.hold_out import PLACE_M, folds_of, groups_of, squares
+from radiofix.data.hold_out import survey_folds
 from radiofix.data.ids import Labels
 from radiofix.data.positions import Whereabouts
 from radiofix.data.readings import Survey
@@ -20,7 +20,7 @@ from radiofix.errors import InputError, quietly
 from radiofix.io.files import Sources
 from radiofix.io.readings import of_anchors
 from radiofix.io.tables.times import DateOrder, ReadOptions, TimeUnit
-from radiofix.kernels.arrays import Ints, owners_of
+from radiofix.kernels.arrays import owners_of
 from radiofix.lateration.post_filters import Gaussian, Smoother
 from radiofix.methods.choice import MOTION_METHODS, Settings
 from radiofix.methods.model import MethodName, Model
@@ -57,7 +57,7 @@ def evaluate(
     given = CalibrationData.read(readings, site, truth, motion, options)
     if not (survey := given.survey):
         raise InputError("This needs a survey: readings with x and y columns, or --truth.")
-    fold, split = _folds(survey)
+    fold, split = survey_folds(survey)
     answers: dict[str, list[Fixes]] = {}
     truths = []
     numbers = np.unique(fold).tolist()
@@ -78,25 +78,6 @@ def evaluate(
         found = floors if len(given.floor_ids) > 1 else None
         scores[name] = score_rows(fixes.xy, found, fixes.radius, true)
     return Evaluation(split, dict(sorted(scores.items(), key=lambda item: item[1].mean or np.inf)))
-
-
-def _folds(survey: Survey) -> tuple[Ints, str]:
-    """Return each reading's fold, and what was kept whole: "walk" or "place".
-
-    A stay that passes from place to place is a walk. A lone walk is cut by place, in
-    squares so wide that a step into the next one gives little away.
-    """
-    stay = owners_of(survey.readings.starts)
-    moved = np.abs(np.diff(survey.xy, axis=0)).max(axis=1)
-    strolling = np.bincount(stay[1:], (moved > 0) & (np.diff(stay) == 0), stay[-1] + 1)
-    seconds = survey.readings.last_time - survey.readings.first_time
-    walks = (strolling > 2) & (strolling > 0.2 * seconds)
-    enough = walks.sum() >= 2
-    side_m = PLACE_M if enough or not walks.any() else np.ptp(survey.xy, axis=0).max() / 6
-    group = groups_of(squares(survey.xy, survey.floor, side_m), stay, walks & enough)
-    if not group.any():
-        raise InputError("The survey covers one place, so there is nothing to hold out.")
-    return folds_of(group), "walk" if enough else "place"
 
 
 def _contenders(given: CalibrationData) -> Iterator[tuple[str, Model, MethodName, Smoother | None]]:

@@ -85,15 +85,9 @@ class Job:
         )
         odometer = self._odometer(recording, steps) if steps else None
         method = prepare(self.settings, self.model, self.layout, stays, self.spread)
-        return Run(
-            method=method,
-            locator=Locator(self.smoother, self.interval_s, method.has_own_times),
-            zones=zone_map(self.layout.site, self.layout.floor_ids),
-            stays=stays,
-            asked=asked,
-            odometer=odometer,
-            spread=self.spread,
-        ).answers()
+        locator = Locator(self.smoother, self.interval_s, method.has_own_times)
+        zones = zone_map(self.layout.site, self.layout.floor_ids)
+        return Run(method, locator, zones, stays, asked, odometer, self.spread).answers()
 
     def _odometer(self, recording: Recording, steps: Steps) -> Odometer:
         devices = recording.device_ids(like=steps.device.names)

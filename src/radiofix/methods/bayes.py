@@ -69,7 +69,7 @@ class Live:
         return map(partial(Tracked, self.hmm, self.stays.away_after_s, self.lag_s), found)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class LoneScans:
     """A fingerprint that stands alone needs no grid. The other stays go to `walks`."""
 

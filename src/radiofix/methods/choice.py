@@ -74,13 +74,9 @@ def _bayes(
         hmm = taught(watched(model.hmm(layout, p), stays.recording), stays, spread)
         return Tracked(hmm, stays.away_after_s)
     has_walks = not all(stands_alone(shard.readings).all() for shard in stays)
-    return LoneScans(
-        survey=model.survey,
-        floors=floors_in(layout, model.survey),
-        walks=Tracked(model.hmm(layout, p), stays.away_after_s) if has_walks else None,
-        walkable=Walkable(layout) if layout.site.floors else None,
-        p=p,
-    )
+    walks = Tracked(model.hmm(layout, p), stays.away_after_s) if has_walks else None
+    walkable = Walkable(layout) if layout.site.floors else None
+    return LoneScans(model.survey, floors_in(layout, model.survey), walks, walkable, p)
 
 
 def prepare(

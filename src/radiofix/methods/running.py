@@ -78,7 +78,7 @@ class Locator:
         return fixes.between(shard.since, shard.until) if shard.is_piece else fixes
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Run:
     method: Method | Live
     locator: Locator

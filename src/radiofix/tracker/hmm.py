@@ -28,7 +28,7 @@ from radiofix.tracker.transitions import Transitions
 MOST_ANCHORS = 3000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Hmm:
     p: Parameters
     layout: Layout
@@ -58,14 +58,8 @@ class Hmm:
             emissions.append(levels.with_map(radio_map) if radio_map else levels)
         if survey:
             emissions.append(Fingerprinting.of(grid, survey, p))
-        return cls(
-            p=p,
-            layout=layout,
-            walkable=walkable,
-            space=grid.space,
-            transitions=Transitions.of(grid.space, p),
-            emissions=tuple(emissions),
-        )
+        transitions = Transitions.of(grid.space, p)
+        return cls(p, layout, walkable, grid.space, transitions, tuple(emissions))
 
     @property
     def has_signal(self) -> bool:

@@ -8,8 +8,7 @@ import numpy as np
 
 from radiofix.kernels.arrays import Codes, Floats, Ints, Singles, require_array
 from radiofix.site.layout import Layout
-from radiofix.tracker.calibration.placed_levels import PlacedLevels
-from radiofix.tracker.calibration.signal_fit import Fit, working_residuals
+from radiofix.tracker.calibration.signal_fit import Fit, PlacedLevels, working_residuals
 from radiofix.tracker.parameters import Parameters
 
 MOST_VALUES = 20_000_000

@@ -9,9 +9,8 @@ from radiofix.data.readings import Survey
 from radiofix.errors import counted, log
 from radiofix.kernels.arrays import Bools, Floats
 from radiofix.tracker import posterior
-from radiofix.tracker.calibration.placed_levels import PlacedLevels
 from radiofix.tracker.calibration.radio_map import fit_radio_map
-from radiofix.tracker.calibration.signal_fit import fit_signal
+from radiofix.tracker.calibration.signal_fit import PlacedLevels, fit_signal
 from radiofix.tracker.calibration.traffic import at_ticks
 from radiofix.tracker.hmm import Hmm
 from radiofix.tracker.observations import Observations, tick_positions

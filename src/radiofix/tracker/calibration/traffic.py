@@ -13,8 +13,7 @@ from radiofix.data.hold_out import squares
 from radiofix.data.readings import Readings
 from radiofix.kernels.arrays import Floats
 from radiofix.tracker import posterior
-from radiofix.tracker.calibration.placed_levels import PlacedLevels
-from radiofix.tracker.calibration.signal_fit import fit_signal
+from radiofix.tracker.calibration.signal_fit import PlacedLevels, fit_signal
 from radiofix.tracker.hmm import Hmm
 from radiofix.tracker.observations import Observations
 
