@@ -128,21 +128,17 @@ def forward_backward(
     rows = np.empty((_most_estimates(ticks, min(lag_s + 1, p.longest_move_s)), posterior.COLUMNS))
     out, kept = Estimates(rows, np.zeros(stays + 1, np.int64)), list[Belief | None]()
     model = _Model(p.record, space, transitions, summed(likelihoods))
+    most_saved = len(cell) + room // 8 + cells if (checkpoint >= 0).any() else 0
     while len(kept) < stays:
-        saved = _frames(
-            stays, (len(cell) + room // 8 + cells) * int((checkpoint >= 0).any()), width
-        )
+        saved = _frames(stays, most_saved, width)
         done = _run(
             model, ticks, float(lag_s), given, since, checkpoint, len(kept),
             room, history, scratch, out, saved,
         )  # fmt: skip
-        edges, used = saved.starts.tolist(), saved.starts[done]
-        cell, mass = saved.cell[:used].copy(), saved.mass[:used].copy()
-        for stay in range(len(kept), done):
-            own = slice(edges[stay], edges[stay + 1])
-            kept.append(
-                Belief(saved.notes[stay], cell[own], mass[own]) if own.stop > own.start else None
-            )
+        for stay in range(len(kept), done):  # Copies, or one silent stay would keep all the rest.
+            own = slice(*saved.starts[stay : stay + 2])
+            parts = saved.notes[stay].copy(), saved.cell[own].copy(), saved.mass[own].copy()
+            kept.append(Belief(*parts) if own.stop > own.start else None)
     return Estimates(rows[: out.starts[-1]], out.starts), kept
 
 

@@ -25,7 +25,7 @@ class _Stay:
     number: int
     key: StayKey
     last_time: float
-    zone_states: Floats = field(default_factory=lambda: no_history(2))  # lagged, and immediate
+    zone_state: Floats = field(default_factory=lambda: no_history(1))
 
 
 class _Recent:
@@ -58,7 +58,7 @@ class Stream:
         self.online = OnlinePass(hmm, lag_s=lag_s, away_after_s=away_after_s)
         self._stride, self._zones = stride, zone_map(hmm.layout.site, hmm.layout.floor_ids)
         self._interval_s, self._away_after_s, self._lag_s = interval_s, away_after_s, lag_s
-        self._given = [-math.inf, -math.inf]  # Rows up to these times are out: lagged, immediate.
+        self._given = -math.inf  # Rows up to this time are out.
         self._stays: list[_Stay] = []
         self._latest: dict[str, _Stay] = {}  # of each device
         self._numbered = 0
@@ -89,34 +89,24 @@ class Stream:
 
     def rows(self, until: float) -> tuple[list[str], Fixes]:
         """Return the stays' devices and their rows up to a time, with the stream's lag."""
-        found, given = self._rows(0, until, self._lag_s), self._given[0]
-        self._stays = [stay for stay in self._stays if stay.last_time + self._away_after_s >= given]
-        self._latest = {
-            d: s for d, s in self._latest.items() if s.last_time + self._away_after_s >= given
-        }
-        for recent in (self._estimates, self._heard):
-            recent.keep(_numbers(self._stays), given)
-        return found
-
-    def immediate_rows(self) -> tuple[list[str], Fixes]:
-        """Return the rows that no lag holds back, since the last call or the last lagged row."""
-        self._given[1] = max(self._given[1], min(self._given[0], self.until - self._interval_s))
-        return self._rows(1, self.until, 0.0)
-
-    def _rows(self, output: int, until: float, lag_s: float) -> tuple[list[str], Fixes]:
-        stays, since = sorted(self._stays, key=lambda stay: stay.key), self._given[output]
-        self._given[output] = max(since, until)
+        stays, since = sorted(self._stays, key=lambda stay: stay.key), self._given
         numbers, moments = _numbers(stays), self._moments(stays, since, until)
-        fixes = self.online.hmm.fixes(Estimates(*self._estimates.of(numbers)), moments, lag_s)
-        states = np.array([stay.zone_states[output] for stay in stays]).reshape(
-            no_history(len(stays)).shape
-        )
+        fixes = self.online.hmm.fixes(Estimates(*self._estimates.of(numbers)), moments, self._lag_s)
+        states = np.concatenate([no_history(0), *(stay.zone_state for stay in stays)])
         fixes = with_zones(fixes, self._zones, states)
         for stay, state in zip(stays, states, strict=True):
-            stay.zone_states[output] = state
+            stay.zone_state[0] = state
         heard, starts = self._heard.of(numbers)
         last_heard = Moments(heard.ravel(), starts).latest_at(moments)
+        self._forget_until(max(since, until))
         return [stay.key[0] for stay in stays], replace(fixes, last_heard=last_heard)
+
+    def _forget_until(self, given: float) -> None:
+        self._given, away_s = given, self._away_after_s
+        self._stays = [stay for stay in self._stays if stay.last_time + away_s >= given]
+        self._latest = {d: s for d, s in self._latest.items() if s.last_time + away_s >= given}
+        for recent in (self._estimates, self._heard):
+            recent.keep(_numbers(self._stays), given)
 
     def _moments(self, stays: list[_Stay], after: float, until: float) -> Moments:
         first, last = np.array([(stay.key[1], stay.last_time) for stay in stays]).reshape(-1, 2).T
