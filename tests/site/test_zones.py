@@ -26,7 +26,7 @@ def zones_along(x, zones=ROOMS, y=2.0, radius=2.0):
     moments = Moments(np.arange(len(x), dtype=float), np.array([0, len(x)]))
     xy = np.column_stack((x, np.full(len(x), y)))
     fixes = Fixes.of(moments, xy, np.zeros(len(x), np.int32), np.full(len(x), radius))
-    found = with_zones(fixes, zone_map(site_of(zones=zones)), no_history(1)).zone
+    found = with_zones(fixes, zone_map(site_of(zones=zones), ("0",)), no_history(1)).zone
     return [zones[i]["id"] if i >= 0 else None for i in found]
 
 
@@ -35,7 +35,9 @@ def test_depth_is_shapelys_signed_distance_to_a_zones_own_region(x, y):
     desk, everything = (shapely.Polygon(zone["outline"]) for zone in NESTED)
     region, point = everything - desk, shapely.Point(x, y)
     expected = region.boundary.distance(point) * (1 if region.contains(point) else -1)
-    assert _depth(zone_map(site_of(zones=NESTED)), 1, x, y) == pytest.approx(expected, abs=1e-9)
+    assert _depth(zone_map(site_of(zones=NESTED), ("0",)), 1, x, y) == pytest.approx(
+        expected, abs=1e-9
+    )
 
 
 def test_the_innermost_zone_is_named_and_a_clear_move_shows_in_two_seconds():
