@@ -34,6 +34,7 @@ SMALL = {
     "tracker.replay.BUNDLE_ENTRIES": 2000,
     "io.positions._ROWS_AT_ONCE": 900,
     "io.output._ROWS_A_CSV_WRITE": 500,
+    "io.output._ROWS_A_PARQUET_PART": 500,
     "batch.tracks.GROUP_ROWS": 500,
     "api.pseudonyms._ROWS_AT_ONCE": 500,
 }

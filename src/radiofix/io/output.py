@@ -97,13 +97,16 @@ def gathered(parts: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]
 
 
 def _write_parquet(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    groups = gathered(parts, _ROWS_A_PARQUET_PART)
+    first = next(groups)
+    if len(first) < _ROWS_A_PARQUET_PART:  # That is all, and pyarrow is slow to import.
+        first.write_parquet(file)
+        return
     from pyarrow.parquet import ParquetWriter  # polars cannot append to a Parquet file.
 
-    groups = (table.to_arrow() for table in gathered(parts, _ROWS_A_PARQUET_PART))
-    first = next(groups)
-    with ParquetWriter(file, first.schema, compression="zstd") as writer:
+    with ParquetWriter(file, first.head(0).to_arrow().schema, compression="zstd") as writer:
         for group in chain([first], groups):
-            writer.write_table(group)
+            writer.write_table(group.to_arrow())
 
 
 def _write_csv(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
