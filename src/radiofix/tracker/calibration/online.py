@@ -49,7 +49,8 @@ class OnlineLearner:
         self._seen += ticks
         due = min(hmm.p.relearn_at_growth * self._seen_at_round, hmm.p.relearn_after_ticks)
         # Rows that wait for a lag can also wait for a round in each epoch, while rounds are small.
-        due *= not (self._can_wait and self._seen < self._room)
+        if self._can_wait and self._seen < self._room:
+            due = 0
         stale = (epoch - self._epoch_at_round) * EPOCH_S > hmm.p.relearn_after_s
         if self._sample and (self._seen - self._seen_at_round > due or stale):
             self._seen_at_round, self._epoch_at_round = self._seen, epoch
